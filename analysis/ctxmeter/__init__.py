@@ -1,0 +1,1 @@
+"""A profiler and optimiser for a coding agent's context."""

@@ -1,0 +1,39 @@
+"""What a strategy asks to have changed in a request, in terms that every API can carry out."""
+
+from msgspec import Struct, field
+
+from ctxmeter.conversation import Breakpoint, Position
+
+
+class Clearing(Struct, frozen=True):
+    """Parameters of Anthropic's own clearing of tool results."""
+
+    trigger_tokens: int
+    keep: int
+    clear_at_least: int = 0
+    exclude_tools: tuple[str, ...] = ()
+    clear_inputs: tuple[str, ...] = ()
+    """Tools whose arguments are cleared too."""
+
+
+class Changes(Struct):
+    """Every difference between a request as sent and as forwarded. Positions are those of the request as sent."""
+
+    texts: dict[Position, str] = field(default_factory=dict)
+    """New text for a tool result, instructions or a passage; new arguments for a tool call."""
+    appended: dict[int, str] = field(default_factory=dict)
+    """Text to add as a last block of the user message with this index."""
+    tool_order: tuple[int, ...] | None = None
+    """The indexes of the entries of the tools section, in their new order."""
+    breakpoints: tuple[Breakpoint, ...] | None = None
+    """Replaces all of the request's breakpoints. A position may name an appended block."""
+    clearing: Clearing | None = None
+
+
+class Rewriting(Struct, omit_defaults=True):
+    """What the proxy did to one call."""
+
+    strategy: str = "off"
+    governed_by: str = ""
+    experiment: str = ""
+    arm: str = ""

@@ -1,0 +1,1 @@
+"""What the stored calls cost, why, and what would have saved it."""

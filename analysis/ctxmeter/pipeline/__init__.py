@@ -1,0 +1,1 @@
+"""Recording a call and rewriting a request, for every front end."""

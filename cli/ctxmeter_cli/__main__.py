@@ -1,0 +1,3 @@
+from ctxmeter_cli.main import main
+
+main()

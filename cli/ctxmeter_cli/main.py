@@ -1,0 +1,51 @@
+"""The `ctxmeter` command. Only the subcommand that is asked for gets imported."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from ctxmeter.errors import CtxmeterError
+
+COMMANDS = {
+    "run": "run",
+    "import": "import_files",
+    "up": "up",
+    "demo": "demo",
+    "dashboard": "dashboard",
+    "report": "report",
+    "sessions": "sessions",
+    "whatif": "whatif",
+    "status": "status",
+    "rewrite": "rewrite",
+    "ab": "ab",
+    "eval": "evaluate",
+    "compress": "compress",
+    "recall": "recall",
+    "search": "search",
+    "mcp": "mcp",
+    "export": "export",
+    "prune": "prune",
+    "doctor": "doctor",
+    "addon-path": "addon_path",
+}
+
+
+def build_app(names: list[str]) -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+    @app.callback()
+    def overview() -> None:
+        """See what a coding agent's context costs, and what would make it cheaper."""
+
+    for name in names:
+        app.add_typer(import_module(f"ctxmeter_cli.commands.{COMMANDS[name]}").app)
+    return app
+
+
+def main() -> None:
+    asked = [name for name in sys.argv[1:2] if name in COMMANDS]
+    try:
+        build_app(asked or list(COMMANDS))(prog_name="ctxmeter")
+    except CtxmeterError as error:
+        sys.exit(f"ctxmeter: {error}")

@@ -1,0 +1,47 @@
+"""Every test gets a scratch home and store, and none may download the vocabulary."""
+
+import os
+
+import pytest
+
+from tests.shared import SHARED
+
+os.environ["CTXMETER_OFFLINE"] = "1"
+if (SHARED / "tiktoken").is_dir():
+    os.environ["TIKTOKEN_CACHE_DIR"] = str(SHARED / "tiktoken")
+
+
+def point_at_scratch(patch, home):
+    patch.setenv("HOME", str(home))
+    patch.setenv("CTXMETER_DB", str(home / "store" / "ctxmeter.db"))
+    for name in list(os.environ):
+        if name.startswith("XDG_") or name.upper().endswith("_PROXY") or name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+            patch.delenv(name)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _scratch_home_for_wider_fixtures(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        point_at_scratch(patch, tmp_path_factory.mktemp("home"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("home")
+    point_at_scratch(monkeypatch, folder)
+    return folder
+
+
+@pytest.fixture
+def store_path(home):
+    return home / "store" / "ctxmeter.db"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"No test may skip in CI: {report.longrepr}"
+    return report
