@@ -1,0 +1,74 @@
+"""Finding a model in genai-prices, which takes a second to import and so is imported on first use."""
+
+import contextlib
+import re
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
+
+FIELDS = {
+    "input": "input_mtok",
+    "output": "output_mtok",
+    "cache_read": "cache_read_mtok",
+    "cache_write": "cache_write_mtok",
+    "cache_write_long": "cache_write_1h_mtok",
+}
+BEDROCK_NAME = re.compile(
+    r"(?:[a-z-]+\.)?(?:anthropic|amazon|meta|mistral|openai|deepseek|qwen)\.([a-z].*?)(?:-v\d+(?::\d+)?)?"
+)
+
+
+class Listing(NamedTuple):
+    provider: str
+    model: "ModelInfo"
+
+    def tier_starts(self) -> tuple[int, ...]:
+        """The sizes of input above which the whole request has other prices."""
+        prices = self.model.prices
+        cards = [dated.prices for dated in prices] if isinstance(prices, list) else [prices]
+        cards += [variant.prices for variant in self.model.price_variants or ()]
+        tiered = (price for card in cards for price in vars(card).values())
+        return tuple(sorted({tier.start for price in tiered for tier in getattr(price, "tiers", ())}))
+
+    def per_million(self, at: float, input_tokens: int, service_tier: str, speed: str) -> dict[str, float]:
+        from genai_prices.types import TieredPrices
+
+        context = {"service_tier": service_tier, "speed": speed, "processing": service_tier}
+        card = self.model.get_prices(datetime.fromtimestamp(at, UTC), context if service_tier or speed else None)
+        found = {"input": 0.0, "output": 0.0} if not any(vars(card).values()) else {}  # listed as free
+        for name, key in FIELDS.items():
+            price = getattr(card, key)
+            if isinstance(price, TieredPrices):
+                price = next((tier.price for tier in reversed(price.tiers) if input_tokens > tier.start), price.base)
+            if price is not None:
+                found[name] = float(price)
+        return found
+
+
+def spellings(model: str) -> list[str]:
+    """The name as given, then without a client's suffix, a gateway's path and Bedrock's wrapping."""
+    given = model.strip().lower().removeprefix("models/")
+    plain = given.partition("[")[0]
+    last = plain.rpartition("/")[2]
+    bedrock = BEDROCK_NAME.fullmatch(last)
+    return list(dict.fromkeys([given, plain, last, *(bedrock.groups() if bedrock else ())]))
+
+
+@lru_cache(maxsize=1024)
+def find(model: str, provider: str) -> Listing | None:
+    """The provider's own listing if it has one, else that of the model's maker."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    names = [name for name in spellings(model) if name and "[" not in name]
+    attempts: list[tuple[str, str | None]] = [(name, provider) for name in names if provider]
+    attempts += [(name, "aws") for name in names if BEDROCK_NAME.fullmatch(name)]
+    attempts += [(name, None) for name in reversed(names)]
+    attempts += [(name, "openrouter") for name in names if "/" in name and not provider]
+    for name, provider_id in attempts:
+        with contextlib.suppress(LookupError):
+            seller, listed = get_snapshot().find_provider_model(name, None, provider_id, None)
+            return Listing(seller.id, listed)
+    return None

@@ -1,0 +1,173 @@
+"""What a token costs: by model, date, size of context, service tier and cache lifetime."""
+
+import importlib.metadata
+from bisect import bisect_left
+from functools import cache, lru_cache
+from typing import Self
+
+from msgspec import Struct, structs
+
+from ctxmeter.billing import catalogue, ratecards
+from ctxmeter.conversation import Call, Receipt, id_of
+from ctxmeter.errors import CtxmeterError
+
+MILLION = 1_000_000
+PRICE_STEP_SECONDS = 1800  # listed prices change only on the hour or half hour
+LONG_WRITE_MULTIPLE = {"claude": 2.0, "gpt": 2.5}
+"""The longer lifetime's write price over the fresh price, for cards that list only the shorter one's."""
+
+
+class Cost(Struct, frozen=True, gc=False):
+    """US dollars."""
+
+    fresh: float = 0.0
+    cache_read: float = 0.0
+    cache_write: float = 0.0
+    output: float = 0.0
+
+    @property
+    def input(self) -> float:
+        return self.fresh + self.cache_read + self.cache_write
+
+    @property
+    def total(self) -> float:
+        return self.input + self.output
+
+    def __add__(self, other: Self) -> "Cost":
+        return Cost(
+            self.fresh + other.fresh,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+            self.output + other.output,
+        )
+
+
+class Rates(Struct, frozen=True, gc=False):
+    """US dollars per token. Where a card has no price for cache reads or writes, they cost the same as fresh input."""
+
+    fresh: float
+    cache_read: float
+    cache_write: float
+    cache_write_long: float
+    output: float
+
+    @property
+    def charges_for_writes(self) -> bool:
+        return self.cache_write > self.fresh
+
+    def cost(self, receipt: Receipt) -> Cost:
+        long = min(receipt.cache_write_long, receipt.cache_write)
+        return Cost(
+            receipt.fresh * self.fresh,
+            receipt.cache_read * self.cache_read,
+            (receipt.cache_write - long) * self.cache_write + long * self.cache_write_long,
+            receipt.output * self.output,
+        )
+
+
+def rates(
+    model: str, provider: str, at: float, input_tokens: int = 0, service_tier: str = "", speed: str = ""
+) -> Rates | None:
+    """None for a model that has no price. `provider` may be empty."""
+    starts = tier_starts(model, provider)
+    tier = bisect_left(starts, input_tokens)
+    smallest_in_tier = starts[tier - 1] + 1 if tier else 0
+    return _rates(model, provider, at - at % PRICE_STEP_SECONDS, smallest_in_tier, service_tier, speed)
+
+
+def rates_of(call: Call, input_tokens: int | None = None) -> Rates | None:
+    """The rates that this call paid, or would have paid with another size of input."""
+    size = call.context_tokens if input_tokens is None else input_tokens
+    reply = call.reply
+    # A deployment's name may be in the request or the reply; the user's card for either comes first.
+    names = [call.model, call.request.model]
+    if _card(call.request.model) and not _card(call.model):
+        names.reverse()
+    for name in names:
+        if found := rates(name, call.provider, call.started, size, reply.service_tier, reply.speed):
+            return found
+    return None
+
+
+def cost_of(call: Call) -> Cost | None:
+    """The receipt and the provider's extra work, priced. None if any of it has no price."""
+    own = rates_of(call)
+    if own is None:
+        return None
+    cost = own.cost(call.reply.receipt or Receipt())
+    for extra in call.reply.extras:
+        if extra.model in ("", call.model):
+            theirs = rates_of(call, extra.receipt.input)
+        else:
+            theirs = rates(extra.model, call.provider, call.started, extra.receipt.input)
+        if theirs is None:
+            return None
+        cost += theirs.cost(extra.receipt)
+    return cost
+
+
+@lru_cache(maxsize=1024)
+def tier_starts(model: str, provider: str = "") -> tuple[int, ...]:
+    """The sizes of input above which the whole request has other prices."""
+    listing = _listing(model, provider)
+    return listing.tier_starts() if listing else ()
+
+
+@lru_cache(maxsize=1024)
+def context_limit(model: str) -> int | None:
+    card, listing = _card(model), _listing(model, "")
+    if card and card.context_limit:
+        return card.context_limit
+    if model.lower().endswith("[1m]"):
+        return MILLION
+    return listing.model.context_window if listing else None
+
+
+def fingerprint() -> str:
+    """Changes with the rate cards or genai-prices. Asking also takes up any edit to the cards' file."""
+    cards = ratecards.load()
+    if cards != _cards():
+        for memo in (_cards, _card, _rates, tier_starts, context_limit):
+            memo.cache_clear()
+    return f"{_catalogue_version()}-{id_of(cards):x}"
+
+
+@cache
+def _catalogue_version() -> str:
+    return importlib.metadata.version("genai-prices")
+
+
+@cache
+def _cards() -> dict[str, ratecards.Card]:
+    return ratecards.load()
+
+
+@lru_cache(maxsize=1024)
+def _card(model: str) -> ratecards.Card | None:
+    return ratecards.find(_cards(), catalogue.spellings(model))
+
+
+def _listing(model: str, provider: str) -> catalogue.Listing | None:
+    card = _card(model)
+    return catalogue.find(card.like if card and card.like else model, provider)
+
+
+@lru_cache(maxsize=16_384)
+def _rates(model: str, provider: str, at: float, input_tokens: int, service_tier: str, speed: str) -> Rates | None:
+    card, listing = _card(model), _listing(model, provider)
+    prices = listing.per_million(at, input_tokens, service_tier, speed) if listing else {}
+    if card:
+        prices |= {name: price for name, price in structs.asdict(card).items() if price is not None}
+    if "input" not in prices or "output" not in prices:
+        if card and (card.like or prices.keys() & catalogue.FIELDS):
+            raise CtxmeterError(
+                f"{ratecards.path()}: {card.like or model!r} is not listed, so its card needs input and output."
+            )
+        return None
+    fresh = prices["input"]
+    write = prices.get("cache_write", fresh)
+    name = listing.model.id if listing else ""
+    multiples = (multiple for family, multiple in LONG_WRITE_MULTIPLE.items() if family in name and write > fresh)
+    long_write = prices.get("cache_write_long", max(write, fresh * next(multiples, 0.0)))
+    per_million = (fresh, prices.get("cache_read", fresh), write, long_write, prices["output"])
+    return Rates(*(price / MILLION for price in per_million))

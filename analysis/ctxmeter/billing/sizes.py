@@ -1,0 +1,119 @@
+"""How many of a model's own tokens each block takes.
+
+Text is its tiktoken count times a factor, fitted to how the receipts of one session grow from call to call.
+Images and hidden thinking have their own estimates.
+"""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+
+from ctxmeter.billing import tokens
+from ctxmeter.conversation import Accuracy, Block, Call, Kind, Purpose
+
+PLAUSIBLE_FACTORS = (0.7, 2.5)
+MIN_FIT_TOKENS = 100  # below this, a step's growth is mostly the framing of its messages
+PRIOR_WEIGHT_TOKENS = 200
+UNKNOWN_IMAGE_PIXELS = (1024, 768)
+SEAL_CHARS = 300
+SEALED_CHARS_PER_TOKEN = 5.5
+
+NEW_CLAUDE = re.compile(r"claude-(?:fable|mythos|[a-z]+-(?:[5-9]|4[-.][7-9]))(?!\d)")
+
+
+@lru_cache(maxsize=256)
+def usual_factor(model: str) -> float:
+    """A model's tokens per tiktoken token, before any receipt has been seen."""
+    if "claude" in model:
+        return 1.53 if NEW_CLAUDE.search(model) else 1.18
+    return 1.19 if "gemini" in model else 1.0
+
+
+def image_tokens(pixels: tuple[int, int] | None, model: str) -> float:
+    width, height = pixels or UNKNOWN_IMAGE_PIXELS
+    if "gemini" in model:
+        return 258 if re.search(r"gemini-[12]", model) else 1120
+    if "claude" in model:
+        longest, most = (2576, 4784) if NEW_CLAUDE.search(model) else (1568, 1568)
+        scale = min(1.0, longest / max(width, height, 1))
+        return min(most, math.ceil(width * scale / 28) * math.ceil(height * scale / 28))
+    return 1.2 * min(2500, math.ceil(width / 32) * math.ceil(height / 32))
+
+
+class Sizer:
+    """Sizes blocks for the models of one session. With no calls, it uses each family's usual factor."""
+
+    def __init__(self, calls: Iterable[Call] = ()) -> None:
+        self._factors: dict[str, float] = {}
+        self._reasoning: dict[int, float] = {}
+        steps: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
+        by_history: dict[int, Call] = {}
+        for call in calls:
+            self._note_reasoning(call)
+            if call.reply.accuracy is Accuracy.ESTIMATED or not call.context_tokens:
+                continue
+            if step := self._step(call, by_history):
+                steps[call.model].append(step)
+            if call.identity.purpose is Purpose.TURN:
+                by_history[call.billed_request.window.messages.id] = call
+        for model, ratios in steps.items():
+            self._factors[model] = _weighted_median([*ratios, (usual_factor(model), PRIOR_WEIGHT_TOKENS)])
+
+    def factor(self, model: str) -> float:
+        return self._factors.get(model) or usual_factor(model)
+
+    def tokens(self, block: Block, model: str) -> float:
+        if block.deferred:
+            return 0.0
+        if block.kind is Kind.IMAGE:
+            return image_tokens(block.pixels, model)
+        visible = _counted(block) * self.factor(model)
+        if block.kind in (Kind.THINKING, Kind.SUMMARY):
+            sealed = (block.opaque_chars - SEAL_CHARS) / SEALED_CHARS_PER_TOKEN
+            return self._reasoning.get(block.id, max(visible, sealed))
+        return visible
+
+    def _note_reasoning(self, call: Call) -> None:
+        """A receipt that reports reasoning gives the true size of the thinking in its reply."""
+        reasoning = call.reply.receipt.reasoning if call.reply.receipt else None
+        if reasoning:
+            blocks = [b for message in call.reply.messages for b in message.blocks if b.kind is Kind.THINKING]
+            self._reasoning.update((block.id, reasoning / len(blocks)) for block in blocks)
+
+    def _step(self, call: Call, by_history: dict[int, Call]) -> tuple[float, float] | None:
+        """The factor shown by the growth since the call that this one extends, and the text that it rests on."""
+        window = call.billed_request.window
+        history, text, hidden = window.messages, 0, 0.0
+        for _ in range(64):
+            if history.parent is None or history.last is None:
+                return None
+            for block in history.last.blocks:
+                if block.kind in (Kind.THINKING, Kind.IMAGE, Kind.SUMMARY):
+                    hidden += self.tokens(block, call.model)
+                else:
+                    text += _counted(block)
+            history = history.parent
+            if earlier := by_history.get(history.id):
+                comparable = earlier.model == call.model and earlier.billed_request.window.tools == window.tools
+                if not comparable or text < max(MIN_FIT_TOKENS, hidden):
+                    return None
+                ratio = (call.context_tokens - earlier.context_tokens - hidden) / text
+                return (ratio, text) if PLAUSIBLE_FACTORS[0] <= ratio <= PLAUSIBLE_FACTORS[1] else None
+        return None
+
+
+def _counted(block: Block) -> int:
+    if block.tokens < 0:
+        block.tokens = tokens.count(block.text)
+    return block.tokens
+
+
+def _weighted_median(pairs: list[tuple[float, float]]) -> float:
+    left = sum(weight for _, weight in pairs) / 2
+    for value, weight in sorted(pairs):
+        left -= weight
+        if left <= 0:
+            return value
+    return pairs[-1][0]
