@@ -1,0 +1,121 @@
+"""Opening the store. Any number of processes may read and write it at once."""
+
+import sqlite3
+import struct
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+from msgspec import json
+
+from ctxmeter import paths
+from ctxmeter.errors import CtxmeterError
+from ctxmeter.store import migrations
+from ctxmeter.store.selection import folder_name
+
+BUSY_SECONDS = 30.0
+AMONG = "IN (SELECT value FROM json_each(?))"
+"""SQL for membership of a list of any length; its parameter is `listed(values)`."""
+
+
+class Store:
+    """One connection, for one thread at a time."""
+
+    def __init__(self, path: Path | None = None, busy_seconds: float = BUSY_SECONDS) -> None:
+        self.path = path or paths.store_path()
+        try:
+            paths.create_private(self.path)
+            self._inode = self.path.stat().st_ino
+            self.db = sqlite3.connect(self.path, timeout=busy_seconds, isolation_level=None, check_same_thread=False)
+        except (OSError, sqlite3.Error) as error:
+            raise explained(error, self.path) from error
+        try:
+            self._prepare(busy_seconds)
+        except (sqlite3.Error, CtxmeterError) as error:
+            self.db.close()
+            raise explained(error, self.path) from error
+
+    def _prepare(self, busy_seconds: float) -> None:
+        if migrations.pending(self.db, self.path, migrations.MIGRATIONS):
+            use_write_ahead_log(self.db, busy_seconds)
+            with self.transaction():
+                migrations.upgrade(self.db, self.path, migrations.MIGRATIONS)
+        self.db.execute("PRAGMA synchronous = NORMAL")
+        self.db.execute("PRAGMA cache_size = -16000")
+        self.db.create_function("folder_name", 1, folder_name, deterministic=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        self.close()
+        if type(error) in (sqlite3.OperationalError, sqlite3.DatabaseError) and error is not None:
+            raise explained(error, self.path) from error
+
+    def close(self) -> None:
+        self.db.close()
+
+    @contextmanager
+    def transaction(self, *, write: bool = True) -> Iterator[None]:
+        """All or nothing; for reading, one unchanging view. An inner one joins the outer."""
+        if self.db.in_transaction:
+            yield
+            return
+        self.db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        with self.db:
+            yield
+
+    def insert(self, table: str, row: Mapping[str, object]) -> int:
+        sql = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+        return self.db.execute(sql, tuple(row.values())).lastrowid or 0
+
+    def foreign_changes(self) -> int:
+        """A number that changes when another connection commits."""
+        return int(self.db.execute("PRAGMA data_version").fetchone()[0])
+
+    def was_removed(self) -> bool:
+        """Whether the file was deleted or replaced, so that anything written now would be lost."""
+        return not self.path.exists() or self.path.stat().st_ino != self._inode
+
+
+def use_write_ahead_log(db: sqlite3.Connection, busy_seconds: float) -> None:
+    """SQLite does not wait for a lock here, as it does elsewhere, so two first starts at once need this."""
+    deadline = time.monotonic() + busy_seconds
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if not is_busy(error) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+
+
+def is_busy(error: BaseException) -> bool:
+    return str(getattr(error, "sqlite_errorname", "")).startswith(("SQLITE_BUSY", "SQLITE_LOCKED"))
+
+
+def explained(error: BaseException, path: Path) -> CtxmeterError:
+    if isinstance(error, CtxmeterError):
+        return error
+    if is_busy(error):
+        advice = "Another program holds it; try again when that has finished."
+    elif type(error) is sqlite3.DatabaseError:
+        advice = "Move it aside to start a new store, or set CTXMETER_DB to a different file."
+    else:
+        advice = "Check its folder's permissions and free space, or set CTXMETER_DB to a different file."
+    return CtxmeterError(f"The store {path} cannot be used: {error}. {advice}")
+
+
+def listed(values: Iterable[object]) -> str:
+    return json.encode(list(values)).decode()
+
+
+def pack(ids: Sequence[int]) -> bytes:
+    return struct.pack(f"<{len(ids)}q", *ids)
+
+
+def unpack(data: bytes) -> tuple[int, ...]:
+    return struct.unpack(f"<{len(data) // 8}q", data)

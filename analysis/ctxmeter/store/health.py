@@ -1,0 +1,112 @@
+"""Which proxies are running, and what they could not record.
+
+Each proxy keeps one small file beside the store, because the store itself may be what is broken.
+"""
+
+import os
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from uuid import uuid4
+
+from msgspec import DecodeError, Struct, field, json
+
+from ctxmeter import paths
+
+BEAT_SECONDS = 2.0
+SILENT_SECONDS = 10.0
+FILE_BYTES = 8192  # written in place, so that counting goes on when the disk is full
+DETAIL_CHARS = 300
+
+
+class Problem(Struct):
+    kind: str
+    """A phrase that can follow a count, such as "not recorded: the store could not be written"."""
+    count: int
+    last_at: float
+    detail: str
+
+
+class Proxy(Struct):
+    pid: int = field(default_factory=os.getpid)
+    started: float = field(default_factory=time.time)
+    seen: float = 0.0
+    """The latest sign of life; 0 after a normal stop."""
+    addresses: list[str] = field(default_factory=list)
+    strategy: str = ""
+    """The addon's own option, which outranks experiments and the stored switch."""
+    run: str = ""
+    calls: int = 0
+    pending: int = 0
+    passed_hosts: list[str] = field(default_factory=list)
+    """The latest hosts that were tunnelled without being read."""
+    problems: dict[str, Problem] = field(default_factory=dict)
+
+
+class Reporter:
+    """Keeps one proxy's file up to date. Safe to use from any thread, and never raises."""
+
+    def __init__(self, store: Path) -> None:
+        self.proxy = Proxy()
+        self._file = folder(store) / f"{uuid4().hex}.json"
+        self._lock = threading.Lock()
+        self._stopped = threading.Event()
+        self._beats = threading.Thread(target=self._beat, name="ctxmeter health", daemon=True)
+        self._beats.start()
+
+    def count(self, kind: str, detail: str = "", calls: int = 1) -> None:
+        with self._lock:
+            before = self.proxy.problems[kind].count if kind in self.proxy.problems else 0
+            self.proxy.problems[kind] = Problem(kind, before + calls, time.time(), detail[:DETAIL_CHARS])
+
+    def close(self) -> None:
+        self._stopped.set()
+        self._beats.join()
+        if self.proxy.problems:
+            self.save(alive=False)
+        else:
+            with suppress(OSError):
+                self._file.unlink()
+
+    def save(self, *, alive: bool = True) -> None:
+        with self._lock, suppress(OSError):
+            self.proxy.seen = time.time() if alive else 0.0
+            paths.create_private(self._file)
+            with self._file.open("r+b") as file:
+                file.write(json.encode(self.proxy).ljust(FILE_BYTES))
+                file.truncate()
+
+    def _beat(self) -> None:
+        self.save()
+        while not self._stopped.wait(BEAT_SECONDS):
+            self.save()
+
+
+def folder(store: Path) -> Path:
+    return paths.beside(store, "health")
+
+
+def proxies(store: Path) -> list[Proxy]:
+    """Those that are running now."""
+    return [proxy for proxy in _every_proxy(store) if time.time() - proxy.seen < SILENT_SECONDS]
+
+
+def problems(store: Path, run: str | None = None) -> list[Problem]:
+    """Totals by kind over all proxies, past and present, or over one `run`."""
+    found = [each for proxy in _every_proxy(store) if run in (None, proxy.run) for each in proxy.problems.values()]
+    counts: Counter[str] = Counter()
+    latest = {}
+    for problem in sorted(found, key=lambda problem: problem.last_at):
+        counts[problem.kind] += problem.count
+        latest[problem.kind] = problem
+    return [Problem(kind, count, latest[kind].last_at, latest[kind].detail) for kind, count in counts.most_common()]
+
+
+def _every_proxy(store: Path) -> list[Proxy]:
+    found = []
+    for file in sorted(folder(store).glob("*.json")):
+        with suppress(OSError, DecodeError):  # being created or removed just now
+            found.append(json.decode(file.read_bytes(), type=Proxy))
+    return found

@@ -1,0 +1,47 @@
+"""The store's format number, and the steps that bring an older store up to it."""
+
+import sqlite3
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ctxmeter.errors import CtxmeterError
+
+APPLICATION_ID = int.from_bytes(b"ctxm")
+
+type Migration = Callable[[sqlite3.Connection], None]
+
+MIGRATIONS: list[Migration] = []
+"""The first takes format 1 to 2, and so on. Once released, a step never changes."""
+
+
+def pending(db: sqlite3.Connection, path: Path, migrations: Sequence[Migration]) -> Sequence[Migration]:
+    """The steps that this file needs. Raises if it is not ours to open."""
+    owner, found, tables = db.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    newest = len(migrations) + 1
+    if not tables:
+        return [_create]
+    if owner != APPLICATION_ID:
+        raise CtxmeterError(f"{path} is another program's database. Set CTXMETER_DB to a different file.")
+    if found > newest:
+        raise CtxmeterError(
+            f"{path} was written by a newer ctxmeter (store format {found}; this version reads up to {newest}). "
+            "Upgrade ctxmeter, or set CTXMETER_DB to a different file."
+        )
+    return migrations[found - 1 :]
+
+
+def upgrade(db: sqlite3.Connection, path: Path, migrations: Sequence[Migration]) -> None:
+    """Call inside a transaction, so that a failed step leaves the store as it was."""
+    for step in pending(db, path, migrations):
+        step(db)
+    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    db.execute(f"PRAGMA user_version = {len(migrations) + 1}")
+
+
+def _create(db: sqlite3.Connection) -> None:
+    from ctxmeter.store.tables import statements  # SQLModel takes half a second to import
+
+    for statement in statements():
+        db.execute(statement)

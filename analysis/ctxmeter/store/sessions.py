@@ -1,0 +1,72 @@
+"""Listing sessions, and loading one whole."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from ctxmeter.conversation import Session, Thread, ThreadKind
+from ctxmeter.errors import CtxmeterError
+from ctxmeter.store.calls import load_calls
+from ctxmeter.store.database import Store
+from ctxmeter.store.pricing import follow_rate_cards
+from ctxmeter.store.selection import CALLS_WITH_SESSIONS, EVERYTHING, Selection, folder_name
+
+
+class SessionRow(Struct, frozen=True):
+    """A session, with the totals of its selected calls."""
+
+    id: int
+    key: str
+    agent: str
+    project: str
+    title: str
+    started: float
+    updated: float
+    revision: int
+    calls: int
+    fresh_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+    """None when no call has a price."""
+
+    @property
+    def name(self) -> str:
+        day = f"{datetime.fromtimestamp(self.started):%Y-%m-%d}"
+        return " · ".join(filter(None, (folder_name(self.project), self.title, self.agent, day)))
+
+
+def list_sessions(store: Store, selection: Selection = EVERYTHING) -> list[SessionRow]:
+    """The sessions that have a selected call, most recently active first."""
+    follow_rate_cards(store)
+    condition, parameters = selection.where()
+    rows = store.db.execute(
+        "SELECT session.id, session.key, agent, project, title, session.started, updated, revision, count(*), "
+        "sum(fresh_tokens), sum(cache_read_tokens), sum(cache_write_tokens), sum(output_tokens), sum(cost_usd) "
+        f"FROM {CALLS_WITH_SESSIONS} WHERE {condition} GROUP BY session.id ORDER BY updated DESC",
+        parameters,
+    )
+    return [SessionRow(*row) for row in rows]
+
+
+def session_ids(store: Store, selection: Selection = EVERYTHING) -> list[int]:
+    """Much quicker than `list_sessions` on a large store."""
+    condition, parameters = selection.where()
+    has_a_call = f"EXISTS (SELECT 1 FROM call WHERE call.session_id = session.id AND {condition})"
+    return [row[0] for row in store.db.execute(f"SELECT id FROM session WHERE {has_a_call} ORDER BY id", parameters)]
+
+
+def load_session(store: Store, session_id: int) -> Session:
+    with store.transaction(write=False):
+        row = store.db.execute("SELECT key, agent, project, title FROM session WHERE id = ?", (session_id,)).fetchone()
+        if row is None:
+            raise CtxmeterError(f"There is no session {session_id}. `ctxmeter sessions` lists them.")
+        found = store.db.execute("SELECT id, kind, parent_id FROM thread WHERE session_id = ?", (session_id,))
+        threads = {thread_id: Thread(thread_id, ThreadKind(kind), [], parent) for thread_id, kind, parent in found}
+        places = dict(store.db.execute("SELECT id, thread_id FROM call WHERE session_id = ?", (session_id,)))
+        for call in load_calls(store, places):
+            threads[places[call.id]].calls.append(call)
+    used = sorted((thread for thread in threads.values() if thread.calls), key=lambda thread: thread.calls[0].started)
+    key, agent, project, title = row
+    return Session(session_id, key, agent, project, title, used)

@@ -1,0 +1,16 @@
+"""Small named values that every process on a store shares."""
+
+from typing import Any
+
+from msgspec import json
+
+from ctxmeter.store.database import Store
+
+
+def get(store: Store, name: str, default: Any = None) -> Any:
+    row = store.db.execute("SELECT value FROM setting WHERE name = ?", (name,)).fetchone()
+    return json.decode(row[0]) if row else default
+
+
+def put(store: Store, name: str, value: object) -> None:
+    store.db.execute("REPLACE INTO setting VALUES (?, ?)", (name, json.encode(value).decode()))
