@@ -1,0 +1,59 @@
+"""The options that choose which calls a command looks at."""
+
+import re
+from datetime import date, datetime, time, timedelta
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ctxmeter.errors import CtxmeterError
+
+if TYPE_CHECKING:
+    from ctxmeter.store.selection import Selection
+
+WHEN = "a day (2027-01-31), a time (2027-01-31T14:00) or an age (12h, 7d, 2w)"
+UNITS = {"h": "hours", "d": "days", "w": "weeks"}
+
+
+def _filter(help_text: str, metavar: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(help=help_text, metavar=metavar, rich_help_panel="Filters")
+    return option
+
+
+Since = Annotated[str | None, _filter(f"From {WHEN}.", "WHEN")]
+Until = Annotated[str | None, _filter("Up to this time, or to the end of this day.", "WHEN")]
+Project = Annotated[str | None, _filter("Only sessions in this project.", "FOLDER")]
+Agent = Annotated[str | None, _filter("Only this agent's sessions.", "NAME")]
+Model = Annotated[str | None, _filter("Only calls to this model.", "NAME")]
+SessionId = Annotated[int | None, _filter("Only this session, as `ctxmeter sessions` numbers it.", "ID")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def moment(text: str, *, end_of_day: bool = False) -> float:
+    """Seconds since the epoch. Days and times are local unless they name an offset."""
+    text = text.strip()
+    try:
+        if age := re.fullmatch(r"(\d+)([hdw])", text):
+            return (datetime.now() - timedelta(**{UNITS[age[2]]: int(age[1])})).timestamp()
+        if len(text) <= len("2027-01-31"):
+            return datetime.combine(date.fromisoformat(text) + timedelta(days=end_of_day), time()).timestamp()
+        return datetime.fromisoformat(text).timestamp()
+    except (ValueError, OverflowError, OSError) as error:
+        raise CtxmeterError(f"{text!r} is not {WHEN}.") from error
+
+
+def selection(
+    since: str | None = None,
+    until: str | None = None,
+    project: str | None = None,
+    agent: str | None = None,
+    model: str | None = None,
+    session: int | None = None,
+) -> "Selection":
+    from ctxmeter.store.selection import Selection
+
+    start = moment(since) if since else None
+    end = moment(until, end_of_day=True) if until else None
+    if start is not None and end is not None and end <= start:
+        raise CtxmeterError(f"--until {until} is not after --since {since}.")
+    return Selection(since=start, until=end, project=project, agent=agent, model=model, session=session)
