@@ -1,0 +1,1 @@
+"""What each strategy would have saved on the recorded calls, and at what harm."""

@@ -1,0 +1,108 @@
+"""What the what-if reports. Shares are fractions, and None where there is nothing to take a share of."""
+
+from msgspec import Struct
+
+from ctxmeter.strategies import Options
+
+
+class Scenario(Struct, frozen=True, omit_defaults=True):
+    """The question that is asked."""
+
+    strategies: tuple[str, ...] = ()
+    """Empty for the usual table."""
+    options: Options = Options()
+    model: str = ""
+    """Put every call under this model's prices, cache rules and limits on edits."""
+    no_cache: bool = False
+    """As if the provider had no cache."""
+
+
+class Backtest(Struct):
+    """How well the cache model predicts the receipts from the requests and times alone."""
+
+    calls: int
+    calls_matched: float | None
+    """The share of calls whose cache reads were predicted to within 2% of their input."""
+    cost_error: float | None
+    """Predicted over billed input cost, less one."""
+
+
+class SessionSaving(Struct):
+    session_id: int
+    input_usd: float
+    saved_usd: float
+    cost_saved: float
+
+
+class Spread(Struct):
+    """A strategy's `cost_saved` from session to session."""
+
+    worst: SessionSaving
+    low: float
+    """The 10th percentile."""
+    median: float
+    high: float
+    """The 90th percentile."""
+    not_dearer: float
+    """The share of sessions that cost at most 2% more."""
+
+
+class LeftOut(Struct):
+    """Calls on which a strategy's edits would not be legal."""
+
+    reason: str
+    calls: int
+
+
+class StrategyResult(Struct):
+    name: str
+    summary: str
+    tokens_saved: int
+    nominal_saved: float | None
+    """Of all input tokens."""
+    saved_usd: float
+    cost_saved: float | None
+    """Of the input bill."""
+    cost_saved_of_total: float | None
+    """Of the whole bill, output included."""
+    saved_no_cache_usd: float
+    cost_saved_no_cache: float | None
+    """Of what the input would cost with no cache."""
+    nominal_saved_of_messages: float | None
+    cost_saved_of_messages: float | None
+    """Of the part of the input bill that message content accounts for."""
+    harm_usd: float
+    """One more call and a re-read for each loss."""
+    net_saved_usd: float
+    net_saved: float | None
+    anchors: int
+    anchors_lost_count: int
+    anchors_lost: float | None
+    references: int
+    references_lost_count: int
+    references_lost: float | None
+    less_certain: bool
+    """It relies on the provider's own clearing, whose effect on the cache is unverified."""
+    left_out: list[LeftOut]
+    spread: Spread | None
+    sessions: list[SessionSaving]
+
+
+class WhatIf(Struct):
+    scenario: Scenario
+    sessions: int
+    calls: int
+    unpriced_calls: int
+    """They count in tokens and harm, but not in dollars."""
+    input_tokens: int
+    input_usd: float
+    """With no strategy: the real input bill, unless the scenario names another model or the proxy made edits."""
+    total_usd: float
+    backtest: Backtest
+    strategies: list[StrategyResult]
+
+    @property
+    def best(self) -> StrategyResult | None:
+        """The strategy with the highest net saving, if any saves money."""
+        saving = (strategy for strategy in self.strategies if strategy.net_saved_usd > 0)
+        return max(saving, key=lambda strategy: strategy.net_saved_usd, default=None)

@@ -1,0 +1,120 @@
+"""The standing edits of a view, as the changes to make in one request. This needs no strategy."""
+
+from bisect import bisect_left
+
+from ctxmeter.billing.cache_rules import CacheRules, CacheStyle
+from ctxmeter.conversation import Breakpoint, History, Kind, Position, Request, Section
+from ctxmeter.edits import Changes, Clearing
+from ctxmeter.strategies.edit import EditKind
+from ctxmeter.strategies.view import Item, View
+
+MARKABLE = (Kind.TEXT, Kind.TOOL_CALL, Kind.TOOL_RESULT, Kind.IMAGE)
+
+
+def changes_for(view: View, request: Request, rules: CacheRules) -> Changes | None:
+    """None when the request is to go as it is."""
+    marks = breakpoints_for(view, request, rules)
+    marks = tuple(Breakpoint(_past_appended(view, position), lifetime) for position, lifetime in marks)
+    changes = Changes(
+        texts=held_texts(view, request) | {item.position: item.edit.text for item in view.items if item.edit},
+        appended={item.position.message: item.appended for item in view.items if item.appended},
+        tool_order=tool_order(view, request),
+        breakpoints=None if marks == request.breakpoints else marks,
+        clearing=_clearing(view),
+    )
+    return None if changes == Changes() else changes
+
+
+def held_texts(view: View, request: Request) -> dict[Position, str]:
+    """Instructions are held only while the model has been told their current value."""
+    texts: dict[Position, str] = {}
+    for edit in reversed(view.directives.get(EditKind.HOLD, ())):
+        if edit.history != view.directives[EditKind.HOLD][-1].history or edit.position is None:
+            break
+        entry = request.window.system.prefix(edit.position.message + 1).last
+        blocks = entry.blocks[edit.position.block :] if entry else ()
+        if len(request.window.system) > edit.position.message and blocks and blocks[0].id == edit.block:
+            texts[edit.position] = edit.text
+    return texts
+
+
+def tool_order(view: View, request: Request) -> tuple[int, ...] | None:
+    if not (edit := view.latest(EditKind.ORDER)):
+        return None
+    ids = [entry.id for entry in request.window.tools]
+    if sorted(ids) != sorted(edit.order) or tuple(ids) == edit.order or len(set(ids)) < len(ids):
+        return None
+    return tuple(map(ids.index, edit.order))
+
+
+def breakpoints_for(view: View, request: Request, rules: CacheRules) -> tuple[Breakpoint, ...]:
+    """The client's breakpoints and ours: within the provider's limit, and with longer lifetimes first."""
+    if not view.directives or not rules.max_breakpoints:
+        return request.breakpoints
+    marks = dict(request.breakpoints)
+    if not marks and EditKind.BREAKPOINTS in view.directives:
+        marks = dict.fromkeys(default_positions(view, request), rules.lifetime_seconds)
+    implicit = rules.style is CacheStyle.REQUEST_END
+    if not marks and not implicit:
+        return ()
+    frontiers = _frontiers(view)
+    for position in frontiers:
+        later = (lifetime for other, lifetime in marks.items() if other >= position)
+        marks[position] = max(later, default=rules.lifetime_seconds)
+    if (chosen := view.latest(EditKind.LIFETIME)) and chosen.lifetimes:
+        settled = max(frontiers, default=Position(Section.MESSAGES, -1, 0))
+        marks = {position: chosen.lifetimes[position > settled] for position in marks}
+    if len(marks) > (room := rules.max_breakpoints - implicit):
+        head = [position for position in marks if position.section < Section.MESSAGES]
+        by_worth = dict.fromkeys([max(marks), *frontiers, *sorted(head)[-1:], *sorted(marks, reverse=True)])
+        marks = {position: marks[position] for position in list(by_worth)[:room]}
+    return tuple(Breakpoint(*mark) for mark in sorted(marks.items()))
+
+
+def default_positions(view: View, request: Request) -> list[Position]:
+    """Where a careful client puts its breakpoints: after the instructions, and at the end."""
+    window, last = request.window, markable_before(view, len(view.items))
+    head = _end_of(Section.SYSTEM, window.system) or _end_of(Section.TOOLS, window.tools)
+    return [position for position in (head, last.position if last else None) if position]
+
+
+def markable_before(view: View, index: int) -> Item | None:
+    """The last item before this index that a provider accepts a breakpoint on."""
+    earlier = (view.items[at] for at in range(index - 1, -1, -1))
+    return next((item for item in earlier if item.block.kind in MARKABLE and _has_content(item)), None)
+
+
+def _has_content(item: Item) -> bool:
+    if item.block.kind is Kind.IMAGE:
+        return not item.block.call_id
+    return item.block.kind is not Kind.TEXT or bool(item.block.text.strip())
+
+
+def _end_of(section: Section, history: History) -> Position | None:
+    if history.last is None or not history.last.blocks or history.last.blocks[-1].deferred:
+        return None
+    return Position(section, len(history) - 1, len(history.last.blocks) - 1)
+
+
+def _frontiers(view: View) -> list[Position]:
+    """The request that moves the frontier also marks the old one, to read the entry there."""
+    made = view.directives.get(EditKind.FRONTIER, ())
+    current = made[-2:] if made and made[-1].history == view.tip.id else made[-1:]
+    return [edit.position for edit in current if edit.position is not None]
+
+
+def _past_appended(view: View, position: Position) -> Position:
+    if position.section is Section.MESSAGES and 0 <= position.message < len(view.history):
+        index = view.starts[position.message] + position.block
+        if index < view.starts[position.message + 1] and view.items[index].appended:
+            return position._replace(block=position.block + 1)
+    return position
+
+
+def _clearing(view: View) -> Clearing | None:
+    """`keep` grows with the thread, so the same results are cleared even if the provider decides anew on each call."""
+    edit = view.latest(EditKind.CLEAR)
+    if edit is None or edit.position is None:
+        return None
+    keep = len(view.calls) - bisect_left(view.calls, edit.position, key=lambda call: call.position)
+    return Clearing(trigger_tokens=1, keep=keep, exclude_tools=edit.spared_tools, clear_inputs=edit.cleared_inputs)

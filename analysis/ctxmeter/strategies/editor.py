@@ -1,0 +1,135 @@
+"""Drives a strategy through one thread, call by call. The what-if and the live proxy both use it.
+
+editor.advance(request, provider, now)       # replays the standing edits
+proposal = editor.propose(strategy, ...)     # skipped when rewriting is off
+editor.accept(proposal) or editor.reset()    # as the ledger took it or not
+changes = editor.changes()
+"""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from ctxmeter.billing.cache_rules import NO_CACHE, CacheRules, CacheStyle, rules_for
+from ctxmeter.billing.prices import Rates
+from ctxmeter.conversation import Api, Breakpoint, Request, Section, Window
+from ctxmeter.edits import Changes
+from ctxmeter.strategies.changes import breakpoints_for, changes_for
+from ctxmeter.strategies.edit import EditBook, EditKind, Proposal
+from ctxmeter.strategies.legality import legal_kinds
+from ctxmeter.strategies.policy import CacheState, Moment, Policy
+from ctxmeter.strategies.table import Strategy
+from ctxmeter.strategies.view import View
+
+if TYPE_CHECKING:
+    from ctxmeter.compressors.routes import Route
+
+USUAL_RATES = Rates(fresh=1, cache_read=0.1, cache_write=1.25, cache_write_long=2, output=5)
+"""Strategies compare prices only with each other, so these stand in for an unpriced model's."""
+BEST_EFFORT_MARGIN = 3  # such a cache often outlives its typical lifetime
+
+
+class _Sent(NamedTuple):
+    at: float
+    model: str
+    items: int
+    lifetime: float
+    frontier: int
+    frontier_lifetime: float
+
+
+class Editor:
+    """Holds nothing that a replay needs: after a restart, a new one with the same book makes the same changes."""
+
+    def __init__(self, book: EditBook) -> None:
+        self.view = View(book)
+        self._request = Request(Api.ANTHROPIC, "", Window())
+        self._provider = ""
+        self._rules = NO_CACHE
+        self._now: float | None = None
+        self._sent: _Sent | None = None
+        self._unchanged = 0
+        self._marks: tuple[Breakpoint, ...] | None = None
+        self._strategy: Strategy | None = None
+        self._policies: list[Policy] = []
+
+    def advance(self, request: Request, provider: str, now: float, rules: CacheRules | None = None) -> None:
+        """Move to the thread's next request, as the agent sent it. A rewind, a fork or a compaction is fine."""
+        if self._now is not None:
+            self._sent = self._as_sent(self._now)
+        self._request, self._provider, self._now, self._marks = request, provider, now, None
+        self._rules = rules or rules_for(request.api, provider, request.model)
+        view, history = self.view, request.window.messages
+        if view.can_reach(history) and not self._has_passing_edits():
+            view.advance(history)
+            self._unchanged = view.changed_from
+        else:
+            self._unchanged = view.starts[view.history.shared_length(history)]
+            self.reset()
+
+    def propose(
+        self,
+        strategy: Strategy,
+        rates: Rates | None,
+        route: "Route | None",
+        subagent: bool = False,
+        declined: frozenset[EditKind] = frozenset(),
+    ) -> Proposal:
+        """New edits, none of a declined kind. They are in the view at once: `reset` takes them back."""
+        if strategy is not self._strategy and strategy != self._strategy:
+            self._strategy, self._policies = strategy, strategy.policies()
+        legal = legal_kinds(self._request, self._provider) - declined
+        moment = Moment(self.view, self._request, self._cache_state(), rates or USUAL_RATES, legal, route, subagent)
+        # A retry must go out as the first attempt did.
+        if self.view.items and not self.view.book.by_history.get(self.view.tip.id):
+            for policy in self._policies:
+                if not legal.isdisjoint(policy.needs):
+                    policy.choose(moment)
+        self._marks = None
+        return moment.proposal
+
+    def accept(self, proposal: Proposal) -> None:
+        for edit in proposal.edits:
+            self.view.book.add(edit)
+
+    def reset(self) -> None:
+        """Rebuild from the book alone: after a declined proposal, a withdrawn edit or an exception."""
+        self.view, self._marks = View(self.view.book), None
+        self.view.advance(self._request.window.messages)
+
+    def breakpoints(self) -> tuple[Breakpoint, ...]:
+        if self._marks is None:
+            self._marks = breakpoints_for(self.view, self._request, self._rules)
+        return self._marks
+
+    def changes(self) -> Changes | None:
+        return changes_for(self.view, self._request, self._rules)
+
+    def _has_passing_edits(self) -> bool:
+        return not self.view.step and bool(self.view.directives)
+
+    def _as_sent(self, at: float) -> _Sent:
+        view, rules = self.view, self._rules
+        lifetimes = {position: life for position, life in self.breakpoints() if position.section is Section.MESSAGES}
+        usual = rules.lifetime_seconds * (BEST_EFFORT_MARGIN if rules.best_effort else 1)
+        unmarked = 0 if rules.style in (CacheStyle.BREAKPOINTS, CacheStyle.NONE) else usual
+        lifetime = max(lifetimes[max(lifetimes)], unmarked) if lifetimes else unmarked
+        edit = view.latest(EditKind.FRONTIER)
+        if edit is None or edit.position is None or edit.position not in lifetimes:
+            return _Sent(at, self._request.model, len(view.items), lifetime, 0, 0)
+        frontier = view.item_at(edit.position).index + 1
+        return _Sent(at, self._request.model, len(view.items), lifetime, frontier, lifetimes[edit.position])
+
+    def _cache_state(self) -> CacheState:
+        sent, view = self._sent, self.view
+        if sent is None or self._now is None:
+            # Met in mid-thread, the cache is taken to be warm: the dearer mistake is to break it.
+            edit = view.latest(EditKind.FRONTIER)
+            frontier = view.item_at(edit.position).index + 1 if edit and edit.position else 0
+            cached = self._rules.style is not CacheStyle.NONE
+            return CacheState(self._rules, cached * (len(view.items) - len(view.newborn())), frontier, None)
+        idle = self._now - sent.at
+        same_model = sent.model == self._request.model
+        frontier = sent.frontier if same_model and idle <= sent.frontier_lifetime else 0
+        if frontier > self._unchanged:
+            frontier = 0
+        warm = min(sent.items, self._unchanged) if same_model and 0 < sent.lifetime >= idle else frontier
+        return CacheState(self._rules, warm, frontier, idle)

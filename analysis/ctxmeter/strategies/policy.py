@@ -1,0 +1,106 @@
+"""What a strategy is made of, and what it may know when it chooses."""
+
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
+
+from msgspec import Struct
+
+from ctxmeter.billing.cache_rules import CacheRules, CacheStyle
+from ctxmeter.billing.prices import Rates
+from ctxmeter.conversation import Request
+from ctxmeter.errors import CtxmeterError
+from ctxmeter.strategies.edit import Edit, EditKind, Proposal
+from ctxmeter.strategies.view import View
+
+if TYPE_CHECKING:
+    from ctxmeter.compressors.routes import Route
+
+
+class Options(Struct, frozen=True, omit_defaults=True):
+    """The strategies' parameters."""
+
+    keep: int = 3
+    """The latest tool results that `batched` and `provider-edit` leave."""
+    batch_tokens: int = 20_000
+    """They act once the older results add up to this."""
+    context_tokens: int = 0
+    """If not 0, `batched` acts when the messages pass this size instead."""
+    truncate_tokens: int = 500
+    """What `truncate` leaves of a result: half from its head, half from its tail."""
+    pin_tokens: int = 10_000
+    """The most that `pin` carries through a compaction."""
+    boldness: float = 0.5
+    """From 0, where `auto` evicts only what was superseded, to 1, where it spares little but the last three results."""
+    passage_tags: tuple[str, ...] = ()
+    """Tags around retrieved passages that may be compressed."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.boldness <= 1:
+            raise CtxmeterError(f"boldness must be between 0 and 1, not {self.boldness}.")
+        for name in ("keep", "batch_tokens", "context_tokens", "truncate_tokens", "pin_tokens"):
+            if getattr(self, name) < 0:
+                raise CtxmeterError(f"{name} cannot be negative.")
+
+
+class CacheState(NamedTuple):
+    """What the provider is believed to hold, in items of the view."""
+
+    rules: CacheRules
+    warm: int
+    """The items that this request would read if it got no new edit."""
+    frontier: int
+    """The items under the live entry at our frontier; 0 if there is none."""
+    idle_seconds: float | None
+    """Since the thread's previous call; None if we did not see it."""
+
+    def still_read(self, changed: int) -> int:
+        """The items that are read if the one at this index changes."""
+        if changed >= self.warm:
+            return self.warm
+        if self.rules.style is CacheStyle.PREFIX:
+            return changed
+        return self.frontier if changed >= self.frontier else 0
+
+
+class Moment:
+    """One request about to leave. Each policy sees the view with the edits of those before it."""
+
+    __slots__ = ("cache", "legal", "proposal", "rates", "request", "route", "subagent", "view")
+
+    def __init__(
+        self,
+        view: View,
+        request: Request,
+        cache: CacheState,
+        rates: Rates,
+        legal: frozenset[EditKind],
+        route: "Route | None",
+        subagent: bool,
+    ) -> None:
+        self.view = view
+        self.request = request
+        self.cache = cache
+        self.rates = rates
+        self.legal = legal
+        self.route = route
+        self.subagent = subagent
+        self.proposal = Proposal([], [])
+
+    def make(self, edit: Edit, original: str = "") -> None:
+        self.view.apply(edit, len(self.view.tip))
+        self.proposal.edits.append(edit)
+        if original:
+            self.proposal.originals.append(original)
+
+    @property
+    def directive_key(self) -> int:
+        """Before the model's first reply, nothing tells this thread from another with the same prompt."""
+        return self.view.tip.id if self.view.step else 0
+
+
+class Policy(Protocol):
+    """One thread's chooser of edits. It may remember earlier calls, but must work when it first meets a long thread."""
+
+    needs: ClassVar[frozenset[EditKind]]
+    """It is asked only where at least one of these is legal."""
+
+    def choose(self, moment: Moment) -> None: ...
