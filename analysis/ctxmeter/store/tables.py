@@ -185,6 +185,22 @@ class SourceFile(Table, table=True):
     state: str  # JSON
 
 
+class Experiment(Table, table=True):
+    name: str = Field(primary_key=True)
+    arms: str  # JSON
+    started: float
+    stopped: float | None
+    seed: int  # shuffles each block of arms
+    assigned: int  # arms given out so far
+
+
+class SessionOutcome(Table, table=True):
+    __tablename__ = "session_outcome"
+
+    session_id: int = Field(primary_key=True)
+    success: bool
+
+
 def statements() -> list[str]:
     """The SQL that creates an empty store."""
     tables = Table.metadata.sorted_tables

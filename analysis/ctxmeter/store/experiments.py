@@ -1,0 +1,134 @@
+"""A/B experiments: starting and stopping one, giving new sessions their arms, and recording how sessions ended."""
+
+import random
+import re
+import secrets
+import sqlite3
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct, json
+
+from ctxmeter import strategies
+from ctxmeter.errors import CtxmeterError
+from ctxmeter.store.database import AMONG, Store, listed
+
+ASSIGN_BUSY_SECONDS = 0.1
+MAX_ARMS = 8
+
+
+class Experiment(Struct, frozen=True):
+    name: str
+    arms: tuple[str, ...]
+    """Strategies. The others are compared with the first."""
+    started: float
+    stopped: float | None
+
+
+class Assignment(NamedTuple):
+    experiment: str
+    arm: str
+
+
+def checked_arms(names: Sequence[str]) -> tuple[str, ...]:
+    arms = tuple(strategies.parse(name.strip()).name for name in names)
+    if not 2 <= len(arms) <= MAX_ARMS:
+        raise CtxmeterError(f"A comparison needs from 2 to {MAX_ARMS} arms, such as off,auto.")
+    if len({frozenset(arm.split("+")) for arm in arms}) < len(arms):
+        raise CtxmeterError(f"The arms {', '.join(arms)} name one strategy twice.")
+    return arms
+
+
+def start(store: Store, name: str, arms: Sequence[str]) -> Experiment:
+    """Only one runs at a time."""
+    if not re.fullmatch(r"\w[\w .+-]{0,63}", name):
+        raise CtxmeterError(f"{name!r} cannot name an experiment. Use up to 64 letters, digits, spaces and . + - _")
+    experiment = Experiment(name, checked_arms(arms), time.time(), None)
+    with store.transaction():
+        if other := running(store):
+            raise CtxmeterError(f"The experiment {other.name!r} is running. `ctxmeter ab stop` ends it.")
+        if any(earlier.name == name for earlier in every(store)):
+            raise CtxmeterError(f"There has already been an experiment {name!r}. Choose another name.")
+        row = {"name": name, "arms": listed(experiment.arms), "started": experiment.started}
+        store.insert("experiment", row | {"seed": secrets.randbits(63), "assigned": 0})
+    return experiment
+
+
+def stop(store: Store) -> Experiment:
+    """New sessions get no arm from now on. Those that have one keep it."""
+    with store.transaction():
+        experiment = running(store)
+        if experiment is None:
+            raise CtxmeterError("No experiment is running.")
+        store.db.execute("UPDATE experiment SET stopped = ? WHERE name = ?", (time.time(), experiment.name))
+        return find(store, experiment.name)
+
+
+def every(store: Store) -> list[Experiment]:
+    """Newest first."""
+    rows = store.db.execute("SELECT name, arms, started, stopped FROM experiment ORDER BY rowid DESC")
+    return [Experiment(name, tuple(json.decode(arms)), started, stopped) for name, arms, started, stopped in rows]
+
+
+def running(store: Store) -> Experiment | None:
+    return next((experiment for experiment in every(store) if experiment.stopped is None), None)
+
+
+def find(store: Store, name: str | None = None) -> Experiment:
+    """With no name, the newest."""
+    for experiment in every(store):
+        if name in (None, experiment.name):
+            return experiment
+    if name is None:
+        raise CtxmeterError("There is no experiment yet. `ctxmeter ab start NAME --arms off,auto` starts one.")
+    raise CtxmeterError(f"There is no experiment {name!r}. `ctxmeter ab list` lists them.")
+
+
+def assign(store_path: Path) -> Assignment | None:
+    """The arm for one new session; None if no experiment is running or the store cannot be read."""
+    try:
+        with Store(store_path, ASSIGN_BUSY_SECONDS) as store:
+            experiment = running(store)
+            return Assignment(experiment.name, _next_arm(store, experiment)) if experiment else None
+    except CtxmeterError:
+        return None
+
+
+def _next_arm(store: Store, experiment: Experiment) -> str:
+    try:
+        [(seed, position)] = store.db.execute(
+            "UPDATE experiment SET assigned = assigned + 1 WHERE name = ? RETURNING seed, assigned - 1",
+            (experiment.name,),
+        ).fetchall()
+    except sqlite3.OperationalError:
+        return secrets.choice(experiment.arms)  # outside the blocks, but just as fair
+    block, place = divmod(position, len(experiment.arms))
+    return random.Random(f"{seed}/{block}").sample(experiment.arms, len(experiment.arms))[place]
+
+
+def members(store: Store, experiment: Experiment) -> dict[int, str]:
+    """Each session's arm, oldest session first. A session stays in the arm that it was first given."""
+    rows = store.db.execute(
+        "SELECT id, (SELECT json_extract(rewriting, '$.arm') FROM call WHERE session_id = session.id "
+        "AND json_extract(rewriting, '$.experiment') = ? ORDER BY call.id LIMIT 1) "
+        "FROM session WHERE updated >= ? ORDER BY started, id",
+        (experiment.name, experiment.started),
+    )
+    return {session_id: arm for session_id, arm in rows if arm in experiment.arms}
+
+
+def record_outcome(store: Store, session_id: int, success: bool | None) -> None:
+    """None takes an earlier record back."""
+    with store.transaction():
+        if not store.db.execute(f"SELECT 1 FROM session WHERE id {AMONG}", (listed([session_id]),)).fetchone():
+            raise CtxmeterError(f"There is no session {session_id}. `ctxmeter sessions` lists them.")
+        store.db.execute("DELETE FROM session_outcome WHERE session_id = ?", (session_id,))
+        if success is not None:
+            store.insert("session_outcome", {"session_id": session_id, "success": success})
+
+
+def outcomes(store: Store, session_ids: Iterable[int]) -> dict[int, bool]:
+    sql = f"SELECT session_id, success FROM session_outcome WHERE session_id {AMONG}"
+    return {session_id: bool(success) for session_id, success in store.db.execute(sql, (listed(session_ids),))}
