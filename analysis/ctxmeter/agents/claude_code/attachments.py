@@ -1,0 +1,44 @@
+"""Context that Claude Code adds by itself. It logs the facts, not the words sent, so the text is approximate."""
+
+from collections.abc import Iterator
+
+from ctxmeter.agents.content import anthropic_blocks
+from ctxmeter.agents.transcript import Record
+from ctxmeter.conversation import Block, Kind
+
+_NEVER_SENT = {
+    "already_read_file",
+    "command_permissions",
+    "edited_image_file",
+    "hook_cancelled",
+    "hook_error_during_execution",
+    "hook_non_blocking_error",
+    "hook_permission_decision",
+    "hook_system_message",
+    "structured_output",
+}
+_HOOKS_THAT_SPEAK = ("SessionStart", "UserPromptSubmit")
+_BOOKKEEPING = {"type", "toolUseID", "hookEvent", "addedNames", "addedTypes", "names", "timestamp", "displayPath"}
+
+
+def attachment_blocks(line: Record) -> list[Block]:
+    attachment = line["attachment"]
+    kind = attachment["type"]
+    if kind in _NEVER_SENT or (kind == "hook_success" and attachment.get("hookEvent") not in _HOOKS_THAT_SPEAK):
+        return []
+    if kind == "queued_command":  # typed while the model was working
+        return anthropic_blocks(attachment["prompt"])
+    text = "\n".join(filter(None, _texts(attachment.get("content") if kind == "hook_success" else attachment)))
+    return [Block(Kind.TEXT, f"<system-reminder>\n{text}\n</system-reminder>", injected=True)] if text else []
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key not in _BOOKKEEPING and key != "base64":
+                yield from _texts(item)

@@ -1,0 +1,46 @@
+"""What Claude Code says about a request."""
+
+import re
+
+from ctxmeter.agents.opening import closing_texts, leading_summary_mark, stated_folder, system_opens_with
+from ctxmeter.agents.profile import Headers
+from ctxmeter.conversation import Identity, Purpose, Request
+
+SUMMARY_OPENINGS = ("This session is being continued from a previous",)
+
+_FOLDER = re.compile(r"^(?: - Primary working|Working) directory: (.+)", re.MULTILINE)
+_SESSION_IN_USER_ID = re.compile(r'(?:"session_id": ?"|_session_)([\w-]+)')
+_ASKS_FOR_SUMMARY = re.compile(
+    r"\s*(?:CRITICAL: Respond with TEXT ONLY.{0,1500}?)?Your task is to create a detailed summary", re.S
+)
+_TITLE_OPENINGS = ("You are naming a coding session", "Analyze if this message indicates", "Generate a concise")
+
+
+def identify(headers: Headers, request: Request) -> Identity:
+    thread = headers.get("x-claude-code-agent-id", "")
+    return Identity(
+        session=headers.get("x-claude-code-session-id") or _session_in_metadata(request),
+        thread=thread,
+        parent_thread=headers.get("x-claude-code-parent-agent-id", ""),
+        subagent=bool(thread) or system_opens_with(request, "You are an agent for Claude Code"),
+        purpose=_purpose(headers.get("x-claude-code-request-class", ""), request),
+        project=stated_folder(request, _FOLDER),
+        compaction=leading_summary_mark(request.window.messages, SUMMARY_OPENINGS),
+    )
+
+
+def _session_in_metadata(request: Request) -> str:
+    metadata = request.settings.get("metadata")
+    found = _SESSION_IN_USER_ID.search(str(metadata.get("user_id"))) if isinstance(metadata, dict) else None
+    return found[1] if found else ""
+
+
+def _purpose(request_class: str, request: Request) -> Purpose:
+    if request_class in ("main", "subagent"):
+        return Purpose.TURN
+    if request_class == "compaction" or any(map(_ASKS_FOR_SUMMARY.match, closing_texts(request))):
+        return Purpose.COMPACTION
+    window = request.window
+    if not window.tools and system_opens_with(request, *_TITLE_OPENINGS):
+        return Purpose.TITLE
+    return Purpose.SIDE if request_class == "auxiliary" else Purpose.TURN

@@ -1,0 +1,64 @@
+"""Whose calls a rollout holds. A fork opens with a copy of its ancestors' lines, all dated at the fork."""
+
+import re
+from dataclasses import dataclass, field
+
+from ctxmeter.agents.content import string
+from ctxmeter.agents.transcript import Record, seconds
+
+_TIME_IN_UUID = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7")
+
+
+def time_in(uuid: str) -> float | None:
+    """Codex's ids of threads and turns begin with the millisecond in which they were made."""
+    found = _TIME_IN_UUID.match(uuid)
+    return int(found[1] + found[2], 16) / 1000 if found else None
+
+
+@dataclass
+class Thread:
+    id: str
+    created: float
+    project: str
+    provider: str
+    session: str
+    """Empty in older versions."""
+    parent: str
+    """Of a subagent."""
+    window: int = 0
+
+
+@dataclass
+class Lineage:
+    threads: dict[str, Thread] = field(default_factory=dict)
+    """The file's own comes first."""
+
+    def add(self, meta: Record) -> None:
+        source = meta.get("source")
+        spawn = source.get("subagent") if isinstance(source, dict) else None
+        spawned_by = spawn.get("thread_spawn", {}).get("parent_thread_id") if isinstance(spawn, dict) else None
+        thread = Thread(
+            string(meta["id"]),
+            time_in(meta["id"]) or seconds(meta["timestamp"]),
+            string(meta.get("cwd")),
+            string(meta.get("model_provider")),
+            string(meta.get("session_id")),
+            string(spawned_by or meta.get("parent_thread_id")),
+        )
+        self.threads.setdefault(thread.id, thread)
+
+    @property
+    def own(self) -> Thread:
+        return next(iter(self.threads.values()))
+
+    def at(self, moment: float) -> Thread:
+        """The thread that was running then: the youngest that already existed."""
+        by_age = sorted(self.threads.values(), key=lambda thread: thread.created)
+        return next((thread for thread in reversed(by_age) if thread.created <= moment), by_age[0])
+
+    def session_of(self, thread: Thread) -> str:
+        for _ in self.threads:
+            if thread.session not in ("", thread.id) or thread.parent not in self.threads:
+                break
+            thread = self.threads[thread.parent]
+        return thread.session if thread.session not in ("", thread.id) else thread.parent or thread.id

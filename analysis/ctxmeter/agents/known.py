@@ -1,0 +1,44 @@
+"""The table of agents."""
+
+from ctxmeter.agents import claude_code, codex, gemini_cli, opencode, pi, unknown
+from ctxmeter.agents.opening import summary_mark
+from ctxmeter.agents.profile import Agent, Headers
+from ctxmeter.conversation import History, Identity, Kind, Purpose, Request
+
+AGENTS = (claude_code.AGENT, codex.AGENT, pi.AGENT, gemini_cli.AGENT, opencode.AGENT)
+UNKNOWN = unknown.AGENT
+
+_OUTPUT_LIMITS = ("max_tokens", "max_output_tokens", "max_completion_tokens")
+
+
+def agent_named(name: str) -> Agent:
+    return next((agent for agent in AGENTS if agent.name == name), UNKNOWN)
+
+
+def identify(headers: Headers, request: Request) -> Identity:
+    """What the agent says about a request, whose window must be whole."""
+    headers = {name.lower(): value for name, value in headers.items()}
+    # With a subscription login, one agent may send another's User-Agent and name itself as the originator.
+    labels = (headers.get("originator", "").lower() + "/", headers.get("user-agent", "").lower())
+    agent = next((agent for label in labels for agent in AGENTS if label.startswith(agent.user_agents)), UNKNOWN)
+    identity = agent.identify(headers, request)
+    identity.agent = agent.name
+    identity.compaction = identity.compaction or _provider_summary_mark(request.window.messages)
+    if identity.purpose is Purpose.TURN:
+        identity.purpose = _purpose_from_settings(request)
+    return identity
+
+
+def _provider_summary_mark(history: History) -> str:
+    blocks = (block for message in history.newest_first() for block in message.blocks)
+    return next((summary_mark(block) for block in blocks if block.kind is Kind.SUMMARY), "")
+
+
+def _purpose_from_settings(request: Request) -> Purpose:
+    if request.settings.get("generate") is False:
+        return Purpose.PREWARM
+    if any(request.settings.get(limit) in (0, 1) for limit in _OUTPUT_LIMITS):
+        window = request.window
+        is_probe = len(window.messages) <= 1 and not window.tools and not window.system
+        return Purpose.SIDE if is_probe else Purpose.KEEPALIVE
+    return Purpose.TURN

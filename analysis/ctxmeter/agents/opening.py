@@ -1,0 +1,61 @@
+"""Reading the marks that agents leave at the two ends of a request."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from ctxmeter.conversation import Block, History, Kind, Request, Role, id_of
+
+_OPENING_MESSAGES = 12  # agents describe their environment within these
+_TEXT_KINDS = (Kind.TEXT, Kind.INSTRUCTIONS)
+
+
+def opens_with(text: str, openings: tuple[str, ...]) -> bool:
+    return text[:400].lstrip().startswith(openings)
+
+
+def texts(history: History) -> Iterator[str]:
+    return (block.text for message in history for block in message.blocks if block.kind in _TEXT_KINDS)
+
+
+def system_opens_with(request: Request, *openings: str) -> bool:
+    return any(opens_with(text, openings) for text in texts(request.window.system))
+
+
+def closing_texts(request: Request) -> list[str]:
+    """The text of the last user message, which a few system messages may follow."""
+    for message in islice(request.window.messages.newest_first(), 4):
+        if message.role is Role.USER:
+            return [block.text for block in message.blocks if block.kind is Kind.TEXT]
+    return []
+
+
+def tool_names(request: Request) -> set[str]:
+    return {block.name for message in request.window.tools for block in message.blocks}
+
+
+def stated_folder(request: Request, pattern: re.Pattern[str]) -> str:
+    """The working folder, from where the agent tells the model about it."""
+    for history in (request.window.system, request.window.messages.prefix(_OPENING_MESSAGES)):
+        for text in texts(history):
+            if found := pattern.search(text):
+                return found[1].strip()
+    return ""
+
+
+def leading_blocks(history: History) -> Iterator[Block]:
+    """All that comes before the model's first output, which is where a summary is put."""
+    for message in history:
+        if message.role is Role.ASSISTANT:
+            return
+        yield from message.blocks
+
+
+def summary_mark(summary: Block) -> str:
+    return f"{id_of(summary.text.strip(), summary.opaque):x}"
+
+
+def leading_summary_mark(history: History, openings: tuple[str, ...]) -> str:
+    """The same words in a tool's result, or in a later prompt, are only a quotation."""
+    leading = (block for block in leading_blocks(history) if block.kind is Kind.TEXT)
+    return next((summary_mark(block) for block in leading if opens_with(block.text, openings)), "")

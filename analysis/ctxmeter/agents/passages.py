@@ -1,0 +1,113 @@
+"""Who speaks in a user-role block: the person, a tool, or the agent's own scaffolding."""
+
+import re
+from enum import StrEnum
+from typing import NamedTuple
+
+from ctxmeter.agents.known import AGENTS
+from ctxmeter.agents.opening import opens_with
+from ctxmeter.conversation import Block, History, Kind, Role
+
+_TAGS = "|".join(re.escape(tag) for agent in AGENTS for tag in agent.injected_tags)
+_OPENING_TAG = re.compile(rf"^[ \t]*<({_TAGS})(?: [^<>\n]{{0,200}})?>", re.MULTILINE)
+_INJECTED_OPENINGS = tuple(text for agent in AGENTS for text in (*agent.injected_openings, *agent.summary_openings))
+_SUMMARY_OPENINGS = tuple(text for agent in AGENTS for text in agent.summary_openings)
+_ANSWER_OPENINGS = tuple(text for agent in AGENTS for text in agent.answer_openings)
+_PRUNED = re.compile("|".join(agent.pruned_pattern for agent in AGENTS if agent.pruned_pattern))
+_REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
+_COMMAND_PART = re.compile(r"<(command-name|command-args)>([^<]*)")
+_LONGEST_PRUNED = 8000
+
+
+class Voice(StrEnum):
+    PERSON = "person"
+    INJECTED = "injected"
+    TOOL = "tool"
+
+
+class Passage(NamedTuple):
+    text: str
+    voice: Voice
+
+    @property
+    def injected(self) -> bool:
+        return self.voice is Voice.INJECTED
+
+
+def split_user_text(block: Block) -> list[Passage]:
+    """A user-role text or a tool result, cut where the speaker changes. The passages join to its text exactly."""
+    text = block.text
+    if block.kind is Kind.TOOL_RESULT:
+        passages = _split_result(text)
+    elif block.injected or block.kind is not Kind.TEXT or opens_with(text, _INJECTED_OPENINGS):
+        passages = [Passage(text, Voice.INJECTED)]
+    else:
+        passages = _split_prompt(text)
+    return [passage for passage in passages if passage.text]
+
+
+def persons_words(block: Block) -> str:
+    return "".join(passage.text for passage in split_user_text(block) if passage.voice is Voice.PERSON).strip()
+
+
+def _split_prompt(text: str) -> list[Passage]:
+    passages: list[Passage] = []
+    done = 0
+    unclosed: set[str] = set()
+    for opening in _OPENING_TAG.finditer(text):
+        if opening.start() < done or opening[1] in unclosed:
+            continue
+        closing = f"</{opening[1]}>"
+        end = text.find(closing, opening.end())
+        if end < 0:
+            unclosed.add(opening[1])
+            continue
+        start = opening.start() if text[done : opening.start()].strip() else done
+        passages += [Passage(text[done:start], Voice.PERSON), Passage(text[start : end + len(closing)], Voice.INJECTED)]
+        done = end + len(closing)
+    rest = text[done:]
+    return [*passages, Passage(rest, Voice.INJECTED if passages and rest.isspace() else Voice.PERSON)]
+
+
+def _split_result(text: str) -> list[Passage]:
+    """Only reminders at the very end are the agent's: one in the middle is part of a file or a log."""
+    end = len(text)
+    while text.endswith(_REMINDER_END, 0, _before_space(text, end)):
+        start = text.rfind(_REMINDER, 0, end)
+        if start < 0 or (start and text[start - 1] != "\n"):
+            break
+        end = start
+    voice = Voice.PERSON if opens_with(text, _ANSWER_OPENINGS) else Voice.TOOL
+    return [Passage(text[:end], voice), Passage(text[end:], Voice.INJECTED)]
+
+
+def _before_space(text: str, end: int) -> int:
+    while end and text[end - 1].isspace():
+        end -= 1
+    return end
+
+
+def is_summary(block: Block) -> bool:
+    """Whether the block stands in for a history that was compacted."""
+    return block.kind is Kind.SUMMARY or (block.kind is Kind.TEXT and opens_with(block.text, _SUMMARY_OPENINGS))
+
+
+def is_pruned(block: Block) -> bool:
+    """Whether the agent has put a stub in the place of this tool result."""
+    return block.kind is Kind.TOOL_RESULT and len(block.text) < _LONGEST_PRUNED and bool(_PRUNED.search(block.text))
+
+
+def first_prompt(history: History) -> str:
+    """The first thing that the person typed; failing that, their first slash command."""
+    command = ""
+    for message in history:
+        if message.role is not Role.USER:
+            continue
+        for block in message.blocks:
+            if block.kind is not Kind.TEXT:
+                continue
+            if words := persons_words(block):
+                return words
+            if not command and opens_with(block.text, ("<command-",)):
+                command = " ".join(part[2] for part in _COMMAND_PART.finditer(block.text)).strip()
+    return command

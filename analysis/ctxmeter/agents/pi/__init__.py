@@ -1,0 +1,30 @@
+"""The pi coding agent."""
+
+from pathlib import Path
+
+from ctxmeter.agents.pi import identity, reader
+from ctxmeter.agents.profile import Agent, TranscriptFormat, folder_from, tools_by_action
+from ctxmeter.conversation import Api
+
+
+def _folders() -> list[Path]:
+    usual = folder_from("PI_CODING_AGENT_DIR", "~/.pi/agent") / "sessions"
+    return [usual, folder_from("PI_CODING_AGENT_SESSION_DIR", str(usual))]
+
+
+def _ceiling_setting(ceiling: int, limit: int) -> str:
+    return f'"compaction": {{"reserveTokens": {max(limit - ceiling, 0)}}} in ~/.pi/agent/settings.json'
+
+
+AGENT = Agent(
+    name=reader.NAME,
+    title="pi",
+    identify=identity.identify,
+    user_agents=("pi/", "pi ("),
+    api=Api.ANTHROPIC,
+    ceiling_setting=_ceiling_setting,
+    tools=tools_by_action(read="read", search="grep", list="find ls", edit="edit", write="write", shell="bash"),
+    injected_openings=(identity.BRANCH_OPENING,),
+    summary_openings=(identity.SUMMARY_OPENING,),
+    transcripts=TranscriptFormat(_folders, ("**/*.jsonl",), reader.recognises, reader.read),
+)

@@ -1,0 +1,57 @@
+"""What ctxmeter needs to know about one agent."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ctxmeter.agents.transcript import Transcript
+from ctxmeter.agents.vocabulary import Action
+from ctxmeter.conversation import Api, Call, Identity, Request
+
+type Headers = Mapping[str, str]
+"""With names in lower case."""
+
+
+@dataclass(frozen=True)
+class TranscriptFormat:
+    folders: Callable[[], list[Path]]
+    """Where the agent keeps its history on this machine."""
+    patterns: tuple[str, ...]
+    """The files within those folders."""
+    recognises: Callable[[Transcript], bool]
+    read: Callable[[Transcript], Iterator[Call]]
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    title: str
+    identify: Callable[[Headers, Request], Identity]
+    tools: Mapping[str, Action]
+    user_agents: tuple[str, ...] = ()
+    """How its User-Agent header begins, in lower case."""
+    api: Api | None = None
+    """Its default protocol."""
+    sends_history: bool = True
+    """False where, by default, the provider holds the history and a request has only what is new."""
+    ceiling_setting: Callable[[int, int], str] | None = None
+    """How to make it compact at so many tokens, given also the model's context limit."""
+    injected_tags: tuple[str, ...] = ()
+    """Elements that it adds to the person's messages."""
+    injected_openings: tuple[str, ...] = ()
+    """How the user-role texts that it writes by itself begin."""
+    summary_openings: tuple[str, ...] = ()
+    answer_openings: tuple[str, ...] = ()
+    """How a tool's result begins when it carries the person's words."""
+    pruned_pattern: str = ""
+    """A regular expression for the stub that it leaves of an old tool result."""
+    transcripts: TranscriptFormat | None = None
+
+
+def tools_by_action(**names: str) -> dict[str, Action]:
+    return {name: Action(action) for action, listed in names.items() for name in listed.split()}
+
+
+def folder_from(variable: str, default: str) -> Path:
+    return Path(os.environ.get(variable) or default).expanduser()

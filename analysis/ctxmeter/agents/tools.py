@@ -1,0 +1,112 @@
+"""From a tool call, in any agent's words, to the one vocabulary."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import DecodeError, json
+
+from ctxmeter.agents.known import AGENTS, UNKNOWN
+from ctxmeter.agents.patches import PATCH_OPENING, patch_use
+from ctxmeter.agents.shell import shell_use
+from ctxmeter.agents.syntax import script_calls
+from ctxmeter.agents.vocabulary import CHANGES, LOOKS, Action, FileSpan, ToolUse, combined, resolve_path
+from ctxmeter.conversation import Block
+
+_ACTIONS = {name.lower(): action for agent in (UNKNOWN, *AGENTS) for name, action in agent.tools.items()}
+_MCP_NAME = re.compile(r"mcp__(.+?)(?:__|\.|$)|mcp_([^_]+)_")
+_PATH_KEYS = ("file_path", "filePath", "path", "absolute_path", "notebook_path", "dir_path", "target_file", "filename")
+_ANCHOR_KEYS = ("old_string", "oldString", "oldText", "old_str", "old_text")
+_EDITOR_COMMANDS = {"view": Action.READ, "create": Action.WRITE}
+
+_MOST_REMEMBERED = 20_000
+_remembered: dict[int, ToolUse] = {}
+
+
+def tool_use(block: Block) -> ToolUse:
+    """What a TOOL_CALL block does. Arguments that make no sense give a bare action, never an error."""
+    use = _remembered.get(block.id)
+    if use is None:
+        if len(_remembered) >= _MOST_REMEMBERED:
+            _remembered.clear()
+        use = _remembered[block.id] = _block_use(block)
+    return use
+
+
+def mcp_server(tool: str) -> str:
+    """The server in a tool's name; empty for an agent's own tool."""
+    named = _MCP_NAME.match(tool)
+    return named[1] or named[2] if named else ""
+
+
+def tool_action(tool: str) -> Action:
+    """What a tool is for, by its name alone."""
+    if mcp_server(tool):
+        return Action.MCP
+    return _ACTIONS.get(tool.rpartition(".")[2].lower(), Action.OTHER)
+
+
+def _block_use(block: Block) -> ToolUse:
+    try:
+        arguments = json.decode(block.text)
+    except (DecodeError, RecursionError, UnicodeError):
+        arguments = block.text
+    if block.name.rpartition(".")[2] == "exec" and isinstance(arguments, str):
+        return combined([_use(*call) for call in script_calls(arguments)], Action.OTHER)
+    return _use(block.name, arguments)
+
+
+def _use(tool: str, arguments: Any) -> ToolUse:
+    action = tool_action(tool)
+    fields = arguments if isinstance(arguments, dict) else {"input": arguments}
+    if action is Action.MCP:
+        return ToolUse(action, server=mcp_server(tool) or _text(fields, "server"))
+    if action is Action.SHELL:
+        return shell_use(_command(fields), _text(fields, "workdir", "dir_path", "directory", "cwd"))
+    if action is Action.EDIT:
+        patch = _text(fields, "input", "patchText", "patch")
+        if PATCH_OPENING in patch:
+            return patch_use(patch)
+        action = _EDITOR_COMMANDS.get(_text(fields, "command"), action)
+    if action not in LOOKS | CHANGES:
+        return ToolUse(action)
+    lines = _lines(fields) if action is Action.READ else (None, None)
+    paths = [_text(fields, *_PATH_KEYS), *_items(fields, "paths", str)]
+    if action is Action.READ:
+        paths += _items(fields, "include", str)
+    edits = (fields, *_items(fields, "edits", dict))
+    return ToolUse(
+        action,
+        tuple(FileSpan(resolve_path(path), action, *lines) for path in paths if path),
+        anchors=tuple(filter(None, (_text(edit, *_ANCHOR_KEYS) for edit in edits))),
+    )
+
+
+def _text(fields: Mapping[str, Any], *keys: str) -> str:
+    return next((value for key in keys if isinstance(value := fields.get(key), str) and value), "")
+
+
+def _items[T](fields: Mapping[str, Any], key: str, kind: type[T]) -> list[T]:
+    value = fields.get(key)
+    return [item for item in value if isinstance(item, kind)] if isinstance(value, list) else []
+
+
+def _number(value: object) -> int | None:
+    return int(str(value)) or None if re.fullmatch(r"[0-9]{1,9}", str(value)) else None
+
+
+def _command(fields: Mapping[str, Any]) -> str:
+    words = _items(fields, "command", str)
+    if len(words) == 3 and words[1] in ("-c", "-lc"):
+        return words[2]
+    return shlex.join(words) or _text(fields, "command", "cmd", "input") or "\n".join(_items(fields, "commands", str))
+
+
+def _lines(fields: Mapping[str, Any]) -> tuple[int | None, int | None]:
+    if len(view := _items(fields, "view_range", int)) == 2:
+        return _number(view[0]), _number(view[1])
+    first = _number(fields.get("offset") or fields.get("start_line") or fields.get("startLine"))
+    if limit := _number(fields.get("limit")):
+        return first or 1, (first or 1) + limit - 1
+    return first, _number(fields.get("end_line") or fields.get("endLine"))

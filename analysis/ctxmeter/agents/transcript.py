@@ -1,0 +1,102 @@
+"""A file of an agent's history: its records, and the lines that could not be read."""
+
+import re
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, TextIO
+
+from msgspec import DecodeError, Meta, json
+
+type Record = dict[str, Any]
+Count = Annotated[int, Meta(ge=0, le=10**12)]
+
+LONGEST_RECORD = 512 * 2**20
+"""In characters."""
+
+_FIRST_RECORDS = 30
+_SHAPE_ERRORS = (DecodeError, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+# JavaScript agents write half a character when they cut a text in the middle of an emoji.
+_HALF_CHARACTER = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
+_decode_object = json.Decoder(dict[str, Any]).decode
+
+
+class Damage(NamedTuple):
+    line: int
+    """From 1; the row, in a database."""
+    reason: str
+
+
+class Transcript:
+    def __init__(self, path: Path, is_imported: Callable[[Path], bool] = lambda _: False, since: float = 0) -> None:
+        self.path = path
+        self.is_imported = is_imported
+        """Whether another file is read as well, so that what both hold can be left to it."""
+        self.since = since
+        """When the file had last changed at its previous import. A reader may leave out what is older."""
+        self.damage: list[Damage] = []
+
+    @cached_property
+    def first_records(self) -> list[Record]:
+        with self._open() as file:
+            decoded = (_decoded(text) for _, text in islice(_record_texts(file), _FIRST_RECORDS))
+            return [record for record in decoded if record is not None]
+
+    def feed(self, take: Callable[[Record], None]) -> None:
+        """Gives `take` every record. One that it cannot use is noted as damage, and the rest are still read."""
+        with self._open() as file:
+            for number, text in _record_texts(file):
+                if (record := _decoded(text)) is not None:
+                    self.attempt(number, take, record)
+                elif text.endswith("\n"):  # otherwise the agent may still be writing it
+                    self.damage.append(Damage(number, "not a JSON object"))
+
+    def attempt[T](self, number: int, take: Callable[[T], None], record: T) -> None:
+        try:
+            take(record)
+        except _SHAPE_ERRORS as error:
+            detail = f"no field {error}" if isinstance(error, KeyError) else str(error)
+            self.damage.append(Damage(number, f"not as the agent writes it ({detail[:120]})"))
+
+    def _open(self) -> TextIO:
+        return self.path.open(encoding="utf-8-sig", errors="replace")
+
+
+def _record_texts(file: TextIO) -> Iterator[tuple[int, str]]:
+    """A record is a line or, where it was indented, the lines from one margin brace to the next."""
+    start, indented = 0, list[str]()
+    for number, line in enumerate(iter(lambda: file.readline(LONGEST_RECORD), ""), 1):
+        if indented and line.startswith("{"):
+            yield start, "".join(indented)
+            indented = []
+        if indented or (len(line) < 80 and line.rstrip() == "{"):
+            start = start if indented else number
+            indented.append(line)
+            if line.startswith("}"):
+                yield start, "".join(indented)
+                indented = []
+        elif not line.isspace():
+            yield number, line
+    if indented:
+        yield start, "".join(indented)
+
+
+def decode_record(text: str) -> Record:
+    try:
+        return _decode_object(text)
+    except DecodeError:
+        return _decode_object(_HALF_CHARACTER.sub(lambda found: found[1] or "\ufffd", text))
+
+
+def _decoded(text: str) -> Record | None:
+    try:
+        return decode_record(text)
+    except (DecodeError, RecursionError):
+        return None
+
+
+def seconds(timestamp: str) -> float:
+    moment = datetime.fromisoformat(timestamp)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

@@ -1,0 +1,26 @@
+"""Any other client. It names nothing, so its sessions and compactions are told from its history."""
+
+from ctxmeter.agents.profile import Agent, Headers, tools_by_action
+from ctxmeter.conversation import Identity, Request
+
+
+def identify(headers: Headers, request: Request) -> Identity:
+    return Identity(session=headers.get("x-session-id") or headers.get("session-id") or "")
+
+
+AGENT = Agent(
+    name="unknown",
+    title="Other",
+    identify=identify,
+    tools=tools_by_action(
+        read="view view_file open_file read_text_file get_file cat",
+        search="search_files search_code codebase_search file_search ripgrep rg",
+        list="list_files list_dir find_files",
+        edit="edit_file str_replace str_replace_editor str_replace_based_edit_tool replace_in_file apply_diff",
+        write="create_file write_to_file create",
+        shell="run_command execute_command execute_bash run_terminal_cmd run_in_terminal terminal",
+        web="fetch fetch_url browse",
+        subagent="subagent delegate new_task",
+        ask="ask_followup_question ask_question",
+    ),
+)
