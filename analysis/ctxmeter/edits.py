@@ -1,5 +1,7 @@
 """What a strategy asks to have changed in a request, in terms that every API can carry out."""
 
+from enum import StrEnum
+
 from msgspec import Struct, field
 
 from ctxmeter.conversation import Breakpoint, Position
@@ -30,10 +32,25 @@ class Changes(Struct):
     clearing: Clearing | None = None
 
 
+class Governor(StrEnum):
+    """Where a strategy can be set, from the strongest to the weakest."""
+
+    RUN = "run"
+    OPTION = "option"
+    EXPERIMENT = "experiment"
+    SWITCH = "switch"
+
+
 class Rewriting(Struct, omit_defaults=True):
     """What the proxy did to one call."""
 
     strategy: str = "off"
-    governed_by: str = ""
+    governed_by: Governor = Governor.SWITCH
     experiment: str = ""
     arm: str = ""
+    edited: bool = False
+    """The model read something other than what the agent sent, or the provider got a directive of ours."""
+    new_edits: dict[str, int] = field(default_factory=dict)
+    """How many of each kind were first made in this call."""
+    stopped: str = ""
+    """Why this thread gets no more edits of some kinds, or of any."""
