@@ -1,0 +1,1 @@
+"""Pure functions that shrink a tool's output. `router` chooses among them."""

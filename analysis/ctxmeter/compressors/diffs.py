@@ -1,0 +1,40 @@
+"""git's diffs: each file's four header lines become one, and changes to generated files fold to counts."""
+
+import re
+
+from ctxmeter.compressors.shrinking import Shrunk
+
+HEADER = re.compile(r"^diff --git a/(\S+) b/\1\n(index [0-9a-f.]+(?: \d+)?)\n--- a/\1\n\+\+\+ b/\1$", re.MULTILINE)
+SHORT_HEADER = "diff --file "
+GENERATED = re.compile(
+    r"""(?: (?:^|/) (?:package-lock\.json|npm-shrinkwrap\.json|pnpm-lock\.yaml|go\.sum|go\.work\.sum)
+          | \.(?:lock|min\.js|min\.css|js\.map|css\.map|pb\.go) | _pb2\.py ) $""",
+    re.VERBOSE,
+)
+FILE_DIFF = re.compile(
+    r"^(diff --git \S+ b/(\S+)\n(?:[a-z].*\n){0,3}--- .*\n\+\+\+ .*\n)(@@ .*(?:\n[-+ \\@].*)*+)", re.MULTILINE
+)
+SHORTEST_FOLD = 20  # lines; a small change to a lock file is usually the point of looking
+
+
+def is_diff(text: str) -> bool:
+    return "\n@@ " in text
+
+
+def shorten_headers(text: str) -> Shrunk | None:
+    if "diff --git " not in text or SHORT_HEADER in text:
+        return None
+    shorter, count = HEADER.subn(rf"{SHORT_HEADER}\1 \2", text)
+    return Shrunk(shorter, "short headers") if count else None
+
+
+def fold_generated(text: str) -> Shrunk | None:
+    folded = FILE_DIFF.sub(_fold, text) if "diff --git " in text else text
+    return Shrunk(folded, "generated files folded", lossy=True) if folded != text else None
+
+
+def _fold(diff: re.Match[str]) -> str:
+    header, path, hunks = diff.groups()
+    if not GENERATED.search(path) or (hunks.count("\n") < SHORTEST_FOLD and len(hunks) < 100 * SHORTEST_FOLD):
+        return diff[0]
+    return f"{header}[… {hunks.count('\n+')} lines added, {hunks.count('\n-')} removed]"

@@ -1,0 +1,132 @@
+"""A shorter spelling of a JSON value, from which the value can be read back.
+
+Quotes go where they are not needed, text of several lines stands unescaped between `<<<` and `>>>`, and objects
+with the same keys become a table:
+
+    [3 rows; all {state:open}; prefixes {url:https://example.com/issues/}; columns id,url,user.name
+    1,a,ann
+    ...
+    ]
+
+An empty cell is an absent key. An object of objects is a table in braces, whose rows begin with their key.
+"""
+
+import json
+import os.path
+import re
+from collections.abc import Iterator
+
+from ctxmeter.compressors import rows
+
+FEWEST_ROWS = 3
+DEEPEST = 48
+SHORTEST_PREFIX = 12
+BARE_KEY = re.compile(r"[\w$@/-]+")
+BARE_STRING = re.compile(
+    r'(?!(?:true|false|null)$|-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?$|<<<| )[^\x00-\x1f,;"\\{}\[\]]+(?<! )'
+)
+TABLE_OPENING = re.compile(r"\d+ rows")
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f]")
+PREFIX = re.compile(r"[\w:/.@~%-]*/")
+
+
+class Number(str):
+    """Keeps a number's digits exactly as they were written."""
+
+    __slots__ = ()
+
+
+type Value = dict[str, Value] | list[Value] | str | bool | None
+
+
+class TooDeepError(ValueError):
+    pass
+
+
+class Notation:
+    def __init__(self, *, may_sample: bool) -> None:
+        self.may_sample = may_sample
+        self.sampled = False
+
+    def write(self, value: Value, depth: int = 0) -> str:
+        if isinstance(value, str):
+            return value if type(value) is Number else _string(value)
+        if depth > DEEPEST:
+            raise TooDeepError
+        if isinstance(value, dict):
+            if table := self._table(list(value.values()), depth, [*map(_key, value)]):
+                return f"{{{table}}}"
+            return "{" + ",".join([f"{_key(key)}:{self.write(item, depth + 1)}" for key, item in value.items()]) + "}"
+        if isinstance(value, list):
+            return f"[{self._table(value, depth, None) or self._items(value, depth)}]"
+        return "null" if value is None else "true" if value else "false"
+
+    def _items(self, items: list[Value], depth: int) -> str:
+        cells = [self.write(item, depth + 1) for item in items]
+        if self.may_sample and len(cells) > rows.LONG:
+            shown, summary = self._sample({"values": cells}, len(cells))
+            return f"{len(cells)} items, {len(shown)} shown; {summary}\n" + ",".join(cells[row] for row in shown)
+        return ",".join(cells)
+
+    def _table(self, items: list[Value], depth: int, keys: list[str] | None) -> str | None:
+        objects = [item for item in items if isinstance(item, dict) and item]
+        if len(items) < FEWEST_ROWS or len(objects) < len(items):
+            return None
+        flat = [dict(_leaves(item, "", depth)) for item in objects]
+        names = dict.fromkeys(name for row in flat for name in row)
+        if len(names) * len(flat) > 3 * sum(map(len, flat)):
+            return None
+        columns = {name: [self.write(row[name], depth + 1) if name in row else "" for row in flat] for name in names}
+        constant = {name: cells[0] for name, cells in columns.items() if cells.count(cells[0]) == len(cells)}
+        columns = {name: cells for name, cells in columns.items() if name not in constant}
+        heading, closing = [f"{len(flat)} rows"], ""
+        if self.may_sample and len(flat) > rows.LONG and keys is None:
+            shown, summary = self._sample(columns, len(flat))
+            columns = {name: [cells[row] for row in shown] for name, cells in columns.items()}
+            heading, closing = [f"{len(flat)} rows, {len(shown)} shown"], f"All rows: {summary}\n"
+        prefixes = {name: prefix for name, cells in columns.items() if (prefix := _shared_prefix(cells))}
+        for name, prefix in prefixes.items():
+            columns[name] = [cell[len(prefix) :] for cell in columns[name]]
+        heading += [f"{title} {_pairs(said)}" for title, said in (("all", constant), ("prefixes", prefixes)) if said]
+        lines = [",".join(cells) for cells in zip(*columns.values(), strict=True)] or [""] * len(keys or ())
+        if keys is not None:
+            lines = [f"{key}:{line}" for key, line in zip(keys, lines, strict=True)]
+        return "\n".join(["; ".join([*heading, f"columns {','.join(columns)}"]), *lines, closing])
+
+    def _sample(self, columns: dict[str, list[str]], length: int) -> rows.Sample:
+        self.sampled = True
+        return rows.sample(columns, length)
+
+
+def _pairs(values: dict[str, str]) -> str:
+    return "{" + ",".join(f"{name}:{value}" for name, value in values.items()) + "}"
+
+
+def _key(key: str) -> str:
+    return key if BARE_KEY.fullmatch(key) else json.dumps(key, ensure_ascii=False)
+
+
+def _string(text: str) -> str:
+    if BARE_STRING.fullmatch(text) and not TABLE_OPENING.match(text):
+        return text
+    if text.count("\n") >= 3 and "\n>>>" not in f"\n{text}" and not CONTROL.search(text):
+        return f"<<<\n{text}\n>>>"
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _leaves(value: dict[str, Value], path: str, depth: int) -> Iterator[tuple[str, Value]]:
+    """Nested objects become dotted columns, unless their keys look like data, which differs from row to row."""
+    if depth > DEEPEST:
+        raise TooDeepError
+    for key, item in value.items():
+        if isinstance(item, dict) and item and all(map(str.isidentifier, item)):
+            yield from _leaves(item, f"{path}{_key(key)}.", depth + 1)
+        else:
+            yield path + _key(key), item
+
+
+def _shared_prefix(cells: list[str]) -> str:
+    """The folder or address that all cells of a column begin with, leaving each something of its own."""
+    shared = os.path.commonprefix([cell[:-1] for cell in cells if cell])  # noqa: RUF071
+    match = PREFIX.match(shared)
+    return match[0] if match and match.end() >= SHORTEST_PREFIX else ""

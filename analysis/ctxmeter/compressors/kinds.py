@@ -1,0 +1,36 @@
+"""A quick name for what a result holds, for views that rank results by kind. It looks at the opening alone."""
+
+import re
+
+from ctxmeter.compressors import builds, diffs, json_documents, logs, passing_tests, search_results
+from ctxmeter.compressors.envelopes import unwrap
+from ctxmeter.compressors.numbering import without_numbers
+from ctxmeter.compressors.origin import SAMPLE_CHARS, looks_like_code, origin_of
+from ctxmeter.conversation import Block
+
+SENTENCE_END = re.compile(r"[a-z]{2}[.?!](?: [A-Z]|\n)")
+CHARS_A_SENTENCE = 400
+PATH_LINE = re.compile(r"[\w./@~+-]+$|[-dl][-rwxs]{9}")
+
+
+def kind_of(text: str, call: Block | None = None) -> str:
+    """One of: code, json, diff, search, tests, build, log, listing, prose, other."""
+    sample = without_numbers(unwrap(text[:SAMPLE_CHARS]).body)
+    lines = sample.split("\n")[:30]
+    origin = origin_of(call)
+
+    def many(pattern: re.Pattern[str]) -> bool:
+        return 3 * sum(pattern.match(line) is not None for line in lines) > len(lines)
+
+    checks = (
+        ("search", lambda: origin.searches or many(search_results.MATCH)),
+        ("diff", lambda: diffs.is_diff(sample)),
+        ("json", lambda: json_documents.OPENING.match(sample) and not logs.opens_entry(lines[0][:30])),
+        ("code", lambda: looks_like_code(sample)),
+        ("tests", lambda: passing_tests.PASSED.search(sample)),
+        ("build", lambda: many(builds.PROGRESS)),
+        ("log", lambda: 3 * sum(map(logs.opens_entry, lines)) > len(lines)),
+        ("listing", lambda: many(PATH_LINE)),
+        ("prose", lambda: CHARS_A_SENTENCE * len(SENTENCE_END.findall(sample)) > len(sample)),
+    )
+    return next((kind for kind, check in checks if check()), "code" if origin.path else "other")

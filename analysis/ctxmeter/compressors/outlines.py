@@ -1,0 +1,100 @@
+"""A source file as its signatures and their line ranges, by tree-sitter."""
+
+from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
+
+from ctxmeter.compressors.notes import as_bytes
+from ctxmeter.compressors.numbering import PREFIX, without_numbers
+from ctxmeter.compressors.shrinking import Shrunk
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
+
+GRAMMARS = {
+    **dict.fromkeys((".py", ".pyi"), ("tree_sitter_python", "language")),
+    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs"), ("tree_sitter_javascript", "language")),
+    **dict.fromkeys((".ts", ".mts", ".cts"), ("tree_sitter_typescript", "language_typescript")),
+    ".tsx": ("tree_sitter_typescript", "language_tsx"),
+    ".go": ("tree_sitter_go", "language"),
+    ".rs": ("tree_sitter_rust", "language"),
+}
+CONTAINERS = frozenset(
+    {"class_definition", "class_declaration", "abstract_class_declaration", "internal_module"}
+    | {"impl_item", "trait_item", "mod_item"}
+)
+DEFINITIONS = CONTAINERS | frozenset(
+    {"function_definition", "function_declaration", "generator_function_declaration", "method_definition"}
+    | {"method_declaration", "interface_declaration", "type_alias_declaration", "enum_declaration"}
+    | {"type_spec", "type_alias", "function_item", "function_signature_item", "struct_item", "enum_item"}
+    | {"union_item", "type_item", "macro_definition", "abstract_method_signature"}
+)
+FUNCTION_VALUES = frozenset({"arrow_function", "function_expression", "class"})
+FUNCTION_HOLDERS = frozenset({"variable_declarator", "public_field_definition", "assignment_expression"})
+TRANSPARENT = frozenset(
+    {"decorated_definition", "export_statement", "type_declaration", "lexical_declaration", "variable_declaration"}
+    | {"expression_statement", "if_statement", "try_statement", "else_clause", "block", "ERROR"}
+)
+DEEPEST = 8
+SIGNATURE_CHARS = 200
+LARGEST_BYTES = 1_000_000  # past this a file is generated, and recovering from syntax errors gets slow
+
+
+def suffix_of(path: str) -> str:
+    return PurePosixPath(path).suffix.lower()
+
+
+def outline(text: str, path: str, first_line: int = 1) -> Shrunk | None:
+    """`text` may be a part of the file, and may have line numbers in front."""
+    from tree_sitter import Parser
+
+    if suffix_of(path) not in GRAMMARS or len(text) > LARGEST_BYTES:
+        return None
+    if numbered := PREFIX.match(text):
+        text, first_line = without_numbers(text), int(numbered[1])
+    source = as_bytes(text)
+    tree = Parser(_language(suffix_of(path))).parse(source)
+    entries = [
+        f"{' ' * level}{_signature(source, node, body)} {_range(node, first_line)}"
+        for node, body, level in _definitions(tree.root_node, 0, 0)
+    ]
+    return Shrunk("\n".join(entries), "outline with line ranges", lossy=True) if entries else None
+
+
+@cache
+def _language(suffix: str) -> "Language":
+    from tree_sitter import Language
+
+    package, function = GRAMMARS[suffix]
+    return Language(getattr(import_module(package), function)())
+
+
+def _definitions(parent: "Node", level: int, depth: int) -> Iterator[tuple["Node", "Node | None", int]]:
+    for node in parent.named_children if depth < DEEPEST else ():
+        if node.type in DEFINITIONS:
+            body = node.child_by_field_name("body")
+            yield node, body, level
+            if node.type in CONTAINERS and body is not None:
+                yield from _definitions(body, level + 1, depth + 1)
+        elif node.type in FUNCTION_HOLDERS:
+            value = node.child_by_field_name("value") or node.child_by_field_name("right")
+            if value is not None and value.type in FUNCTION_VALUES:
+                yield node, value.child_by_field_name("body"), level
+        elif node.type in TRANSPARENT:
+            yield from _definitions(node, level, depth + 1)
+
+
+def _signature(source: bytes, node: "Node", body: "Node | None") -> str:
+    head = source[node.start_byte : (body.start_byte if body else node.end_byte)].decode(errors="replace")
+    if body is None:
+        head = head.partition("\n")[0]
+    words = " ".join(head.split()).replace("( ", "(").replace(", )", ")").rstrip(" :{")
+    prefix = "type " if node.type in ("type_spec", "type_alias") else ""
+    return prefix + words[:SIGNATURE_CHARS] + "…" * (len(words) > SIGNATURE_CHARS)
+
+
+def _range(node: "Node", first_line: int) -> str:
+    first, last = node.start_point[0] + first_line, node.end_point[0] + first_line
+    return f"L{first}" if first == last else f"L{first}-{last}"

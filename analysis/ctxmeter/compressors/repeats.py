@@ -1,0 +1,86 @@
+"""Text that the model can still see earlier in the window becomes a pointer to it."""
+
+import re
+from itertools import islice
+from typing import NamedTuple
+
+from ctxmeter.compressors.envelopes import unwrap
+from ctxmeter.compressors.notes import NOTE_MARK, counted, remark
+from ctxmeter.compressors.numbering import without_numbers
+from ctxmeter.compressors.origin import origin_of
+from ctxmeter.compressors.visible import SMALLEST_SOURCE, Source, Visible
+from ctxmeter.conversation import Block
+
+SHORTEST_RUN = 240  # characters hidden by one pointer
+AS_ABOVE = "as above in"
+RECENT_RESULTS = 3
+LONGEST_WRAPPING = 1_000
+REMINDER = re.compile(r"(\s*<system-reminder>\n)([^<]{200,})(\n</system-reminder>\s*)")
+FROM_THE_PERSON = re.compile(r"\buser\b", re.IGNORECASE)
+
+
+class Pointed(NamedTuple):
+    text: str
+    targets: tuple[int, ...]
+
+
+def _pointer(what: str, source: Source) -> str:
+    return remark(f"{what} {AS_ABOVE} {origin_of(source.call).label}")
+
+
+def identical(text: str, visible: Visible) -> Pointed | None:
+    if len(text) >= SMALLEST_SOURCE:
+        for source in visible.newest_first():
+            if 0 <= len(source.shown) - len(text) <= LONGEST_WRAPPING and unwrap(source.shown).body == text:
+                return Pointed(_pointer("same text", source), (source.block_id,))
+    return None
+
+
+def whole(text: str, visible: Visible) -> Pointed | None:
+    """All or nothing, since an agent cannot quote from a file that it sees in fragments."""
+    if len(text) < SHORTEST_RUN:
+        return None
+    plain = without_numbers(text).split("\n")
+    source = visible.holder(plain)
+    if source is None:
+        return None
+    lines = text.split("\n")
+    between = _pointer(f"{counted(len(lines) - 2, 'line')}, unchanged,", source)
+    return Pointed(f"{lines[0]}\n{between}\n{lines[-1]}", (source.block_id,))
+
+
+def runs(text: str, visible: Visible) -> Pointed | None:
+    """Each long repeated run keeps its first and last line, which show where it is in the earlier result."""
+    if len(text) < SHORTEST_RUN:
+        return None
+    lines = text.split("\n")
+    kept: list[str] = []
+    targets: dict[int, None] = {}
+    done = 0
+    for start, end, source in visible.runs(lines):
+        hidden = lines[start + 1 : end - 1]
+        if sum(map(len, hidden)) >= SHORTEST_RUN and not any(NOTE_MARK in line for line in hidden):
+            kept += [*lines[done : start + 1], _pointer(counted(len(hidden), "line"), source)]
+            targets[source.block_id] = None
+            done = end - 1
+    return Pointed("\n".join(kept + lines[done:]), tuple(targets)) if targets else None
+
+
+def reminder(tail: str, visible: Visible) -> Pointed | None:
+    """An agent may add the same reminder to every result. One that mentions the user may be quoting them."""
+    match = REMINDER.fullmatch(tail)
+    if match is None or FROM_THE_PERSON.search(match[2]):
+        return None
+    ending = tail.strip()
+    for source in visible.newest_first():
+        if ending in source.shown[-len(tail) - 2 :]:
+            return Pointed(match[1] + remark("same reminder as before") + match[3], (source.block_id,))
+    return None
+
+
+def asked_again(call: Block | None, visible: Visible) -> bool:
+    """An agent that repeats a call just answered with a pointer wants the text itself."""
+    return call is not None and any(
+        source.call is not None and source.call.text == call.text and AS_ABOVE in source.shown
+        for source in islice(visible.newest_first(), RECENT_RESULTS)
+    )

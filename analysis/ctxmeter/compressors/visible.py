@@ -1,0 +1,97 @@
+"""An index of the tool results that the model can still see, for finding repeats."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ctxmeter.compressors.numbering import without_numbers
+from ctxmeter.conversation import Block
+
+SHINGLE = 3  # lines; one line alone, such as a brace, is found everywhere
+SMALLEST_SOURCE = 200  # characters
+
+
+class Source(NamedTuple):
+    block_id: int
+    call: Block | None
+    shown: str
+
+
+class Run(NamedTuple):
+    """Lines `start` to `end` of a new text, which stand in the same order in `source`."""
+
+    start: int
+    end: int
+    source: Source
+
+
+def shingles(lines: list[str]) -> Iterator[int]:
+    return map(hash, zip(*(lines[skip:] for skip in range(SHINGLE)), strict=False))
+
+
+class Visible:
+    """Add results in the order of the window. Indexing waits until a search needs it."""
+
+    def __init__(self) -> None:
+        self._sources: list[Source] = []
+        self._present: dict[int, Source] = {}
+        self._lines: list[str | None] = []  # of every indexed source, with None after each
+        self._starts: list[int] = []
+        self._latest: dict[int, int] = {}
+
+    def add(self, block: Block, call: Block | None = None, shown: str | None = None) -> None:
+        """`shown` is what the model reads, if an edit has changed the block. Adding again replaces it."""
+        source = Source(block.id, call, block.text if shown is None else shown)
+        self._present[block.id] = source
+        self._sources.append(source)
+
+    def remove(self, block_id: int) -> None:
+        self._present.pop(block_id, None)
+
+    def newest_first(self) -> Iterator[Source]:
+        return (source for source in reversed(self._sources) if self._is_present(source))
+
+    def runs(self, lines: list[str]) -> Iterator[Run]:
+        """Repeated runs in `lines`, in order, without overlap, each as long as it can be."""
+        self._index()
+        known, done = self._lines, 0
+        for start, at in enumerate(map(self._latest.get, shingles(lines))):
+            if at is None or start < done:
+                continue
+            source = self._sources[bisect_right(self._starts, at) - 1]
+            if not self._is_present(source):
+                continue
+            end, shift = start, at - start
+            while end < len(lines) and lines[end] == known[end + shift]:
+                end += 1
+            if end - start < SHINGLE:
+                continue
+            first = start
+            while first > done and lines[first - 1] == known[first - 1 + shift]:
+                first -= 1
+            yield Run(first, end, source)
+            done = end
+
+    def holder(self, lines: list[str]) -> Source | None:
+        """A result that shows all of `lines` in one piece."""
+        self._index()
+        for start in range(0, len(lines), max(1, len(lines) // 8)):
+            at = self._latest.get(hash(tuple(lines[start : start + SHINGLE])))
+            if at is not None and at >= start and self._lines[at - start : at - start + len(lines)] == lines:
+                source = self._sources[bisect_right(self._starts, at) - 1]
+                if self._is_present(source):
+                    return source
+        return None
+
+    def _is_present(self, source: Source) -> bool:
+        return self._present.get(source.block_id) is source
+
+    def _index(self) -> None:
+        for source in self._sources[len(self._starts) :]:
+            start = len(self._lines)
+            self._starts.append(start)
+            if len(source.shown) >= SMALLEST_SOURCE and self._is_present(source):
+                lines = without_numbers(source.shown).split("\n")
+                self._latest.update(zip(shingles(lines), range(start, start + len(lines)), strict=False))
+                self._lines += lines
+            self._lines.append(None)

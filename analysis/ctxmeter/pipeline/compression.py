@@ -1,0 +1,68 @@
+"""Compressing one text outside the proxy, for the command line and for people who write their own agent loop."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from ctxmeter import paths
+from ctxmeter.compressors import outlines, prose, sentence_model
+from ctxmeter.compressors.envelopes import unwrap
+from ctxmeter.compressors.notes import Route, RouteKind, has_note
+from ctxmeter.compressors.origin import looks_like_code
+from ctxmeter.compressors.router import compress_result, replaced
+from ctxmeter.compressors.routes import shell_route
+from ctxmeter.errors import CtxmeterError
+from ctxmeter.store import originals
+
+
+def compress(
+    text: str,
+    *,
+    path: str = "",
+    outline: bool = False,
+    task: str = "",
+    lossless: bool = False,
+    recall_tool: str = "",
+    store: Path | None = None,
+) -> str:
+    """What a model should get for a tool's output: `text` itself, unless it can be made clearly shorter in tokens.
+
+    If anything is left out, the original is saved and a note gives its id, for `ctxmeter.recall`.
+
+    path: the file that the text came from. Source code stays as it is, unless `outline` asks for its signatures.
+    task: cuts prose to the sentences that bear on it. Needs the `prose` extra.
+    lossless: leaves nothing out, and so saves nothing to disk.
+    recall_tool: the name of your own tool that calls `recall`. Without it, notes give a shell command.
+    """
+    if lossless and (outline or task):
+        raise CtxmeterError("An outline or a task leaves text out, so it cannot be lossless.")
+    store = (store or paths.store_path()).absolute()
+    route = Route(RouteKind.TOOL, recall_tool) if recall_tool else shell_route(store)
+    is_source = outlines.suffix_of(path) in outlines.GRAMMARS
+    if outline and not is_source:
+        raise CtxmeterError(f"An outline needs the name of a file that ends in one of: {' '.join(outlines.GRAMMARS)}")
+    if has_note(text) or (is_source and not outline):
+        return text
+    enveloped = unwrap(text)
+    if outline:
+        shorter = replaced(enveloped, outlines.outline(enveloped.body, path), route)
+    elif compressed := compress_result(text, None, None if lossless else route):
+        if not compressed.lossy:
+            return compressed.text
+        shorter = compressed.text
+    elif task and not looks_like_code(text):
+        shorter = replaced(enveloped, prose.select(enveloped.body, task, sentence_model.scorer()), route)
+    else:
+        shorter = None
+    if shorter is not None:
+        _keep(text, route, store)
+    return shorter or text
+
+
+def _keep(original: str, route: Route, store: Path) -> None:
+    try:
+        with closing(originals.open_ledger(store)) as db:
+            originals.save(db, [original])
+        originals.publish(store, route, [original])
+    except (OSError, sqlite3.Error) as error:
+        raise CtxmeterError(f"The original cannot be kept in {originals.ledger_path(store)}: {error}.") from error

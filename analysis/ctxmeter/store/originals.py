@@ -1,0 +1,110 @@
+"""The texts that notes point to. They live in the ledger's file, so that an edit and its original commit together.
+
+That file keeps a rollback journal: unlike a write-ahead log, it lets a sandbox read without writing.
+"""
+
+import os
+import shlex
+import sqlite3
+import sys
+import tempfile
+import time
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+
+from ctxmeter import paths
+from ctxmeter.compressors.notes import ID_DIGITS, ID_STEP, Route, RouteKind, as_bytes, original_id
+from ctxmeter.compressors.places import WINDOWS, launcher_path, originals_folder
+from ctxmeter.errors import CtxmeterError
+from ctxmeter.store.texts import expand, squeeze
+
+BUSY_SECONDS = 10.0
+LARGEST_ROW_ID = 2**63 - 1
+
+
+def ledger_path(store: Path) -> Path:
+    return paths.beside(store, "ledger")
+
+
+def open_ledger(store: Path, busy_seconds: float = BUSY_SECONDS) -> sqlite3.Connection:
+    """The caller begins its own transactions."""
+    paths.create_private(ledger_path(store))
+    db = sqlite3.connect(ledger_path(store), timeout=busy_seconds, isolation_level=None, check_same_thread=False)
+    try:
+        db.execute("CREATE TABLE IF NOT EXISTS originals (id INTEGER PRIMARY KEY, saved REAL, text BLOB NOT NULL)")
+    except sqlite3.Error:
+        db.close()
+        raise
+    return db
+
+
+def save(db: sqlite3.Connection, texts: Iterable[str]) -> None:
+    for text in texts:
+        key, data = int(original_id(text)), as_bytes(text)
+        known = db.execute("SELECT text FROM originals WHERE id = ?", (key,)).fetchone()
+        if known is not None and expand(known[0]) != data:
+            raise CtxmeterError(f"Another original already has the id {original_id(text)}.")
+        db.execute("INSERT OR REPLACE INTO originals VALUES (?, ?, ?)", (key, time.time(), squeeze(data)))
+
+
+def publish(store: Path, route: Route | None, texts: Iterable[str]) -> None:
+    """Writes what the route needs on disk. Do it before a note that names the route is sent."""
+    if route is not None and route.kind is RouteKind.SHELL:
+        _write(launcher_path(store), _launcher(store).encode(), 0o700)
+    elif route is not None and route.kind is RouteKind.FILE:
+        for text in texts:
+            _write(originals_folder(store) / original_id(text), as_bytes(text), 0o600)
+
+
+def delete(db: sqlite3.Connection, store: Path, ids: Iterable[int | str]) -> None:
+    for key in map(int, ids):
+        db.execute("DELETE FROM originals WHERE id = ?", (key,))
+        (originals_folder(store) / f"{key:0{ID_DIGITS}}").unlink(missing_ok=True)
+
+
+def read(store: Path, original: str) -> str:
+    """From the ledger or, failing that, from the captured texts. Writes nothing."""
+    if not (original.isascii() and original.isdigit() and len(original) <= ID_DIGITS):
+        raise CtxmeterError(f"{original!r} is not an id. An id is the {ID_DIGITS} digits at the end of a note.")
+    first = min(int(original) * ID_STEP, LARGEST_ROW_ID)
+    last = min(first + ID_STEP - 1, LARGEST_ROW_ID)
+    data = _select(ledger_path(store), "originals", "text", int(original), int(original))
+    data = data or _select(store, "text", "data", first, last, logged=True)
+    if data is None:
+        raise CtxmeterError(f"There is no original {original} in {store}. Check the id; it may also have been pruned.")
+    return expand(data).decode(errors="surrogatepass")
+
+
+def _select(file: Path, table: str, column: str, first: int, last: int, *, logged: bool = False) -> bytes | None:
+    if not file.exists():
+        return None
+    # A database with a write-ahead log would create that log on opening; if there is none, nobody is writing.
+    mode = "immutable=1" if logged and not Path(f"{file}-wal").exists() else "mode=ro"
+    try:
+        with closing(sqlite3.connect(f"{file.absolute().as_uri()}?{mode}", uri=True, timeout=BUSY_SECONDS)) as db:
+            if not db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (table,)).fetchone():
+                return None
+            row = db.execute(f"SELECT {column} FROM {table} WHERE id BETWEEN ? AND ?", (first, last)).fetchone()
+    except sqlite3.Error as error:
+        raise CtxmeterError(f"{file} cannot be read: {error}.") from error
+    return None if row is None else bytes(row[0])
+
+
+def _launcher(store: Path) -> str:
+    """-E and -P keep the agent's own environment and working folder from supplying modules."""
+    python = [sys.executable, "-E", "-P", "-m", "ctxmeter_cli", "recall"]
+    if WINDOWS:
+        return f'@setlocal\r\n@set "CTXMETER_DB={store}"\r\n@"{python[0]}" {" ".join(python[1:])} %*\r\n'
+    return f'#!/bin/sh\nCTXMETER_DB={shlex.quote(str(store))} exec {shlex.join(python)} "$@"\n'
+
+
+def _write(file: Path, data: bytes, mode: int) -> None:
+    if file.exists() and file.read_bytes() == data:
+        return
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor, draft = tempfile.mkstemp(dir=file.parent, prefix=f".{file.name}.")
+    with os.fdopen(descriptor, "wb") as stream:
+        stream.write(data)
+    Path(draft).chmod(mode)
+    Path(draft).replace(file)
