@@ -1,0 +1,32 @@
+"""Providers' bytes to the conversation model, and edits back to bytes."""
+
+from ctxmeter.wire.apis import is_call
+from ctxmeter.wire.continuation import continued
+from ctxmeter.wire.credentials import safe_headers, safe_url
+from ctxmeter.wire.editing import Rewritten, apply
+from ctxmeter.wire.encoding import decode, encode
+from ctxmeter.wire.hosts import PROVIDER_HOSTS, provider_of
+from ctxmeter.wire.limits import MAX_BODY_BYTES, EditError, LimitError, UnreadableError
+from ctxmeter.wire.reader import Reader
+from ctxmeter.wire.replies import read_reply
+from ctxmeter.wire.websocket import Socket
+
+__all__ = [
+    "MAX_BODY_BYTES",
+    "PROVIDER_HOSTS",
+    "EditError",
+    "LimitError",
+    "Reader",
+    "Rewritten",
+    "Socket",
+    "UnreadableError",
+    "apply",
+    "continued",
+    "decode",
+    "encode",
+    "is_call",
+    "provider_of",
+    "read_reply",
+    "safe_headers",
+    "safe_url",
+]

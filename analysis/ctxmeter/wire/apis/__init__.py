@@ -1,0 +1,20 @@
+"""One module for each provider API. A call is known by its path and shape, never by its host."""
+
+from ctxmeter.wire.apis import anthropic, chat, converse, gemini, responses
+from ctxmeter.wire.dialect import Dialect
+
+DIALECTS = {module.DIALECT.api: module.DIALECT for module in (anthropic, chat, responses, gemini, converse)}
+
+
+def dialect_at(path: str) -> Dialect | None:
+    return next((dialect for dialect in DIALECTS.values() if dialect.path.search(path)), None)
+
+
+def is_call(method: str, url_path: str, websocket: bool = False) -> bool:
+    """Whether an exchange is worth handing to a `Reader`, which has the last word."""
+    path = url_path.partition("?")[0].rstrip("/")
+    if websocket:
+        return path.endswith("/responses")
+    if responses.POLL.search(path):
+        return method in ("GET", "POST")
+    return method == "POST" and dialect_at(path) is not None

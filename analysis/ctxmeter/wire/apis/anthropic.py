@@ -1,0 +1,179 @@
+"""Anthropic Messages: direct, under a gateway's prefix, on Vertex and on Bedrock."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from ctxmeter.conversation import Accuracy, Api, Block, ExtraReceipt, Kind, Receipt, Reply, Request, Role, Section
+from ctxmeter.wire import blocks
+from ctxmeter.wire.dialect import Assembled, Dialect, messages_of
+from ctxmeter.wire.parts import CACHE_CONTROL, Parts, Site, spell_arguments
+from ctxmeter.wire.streams import Drafts
+from ctxmeter.wire.values import Object, Path, count, dig, loads_or, mapping, mappings, present, string
+
+_PATH = re.compile(
+    r"(?:/messages|/publishers/anthropic/models/(?!count-tokens)(?P<model>[^/]+):(?:streamRaw|raw)Predict"
+    r"|/model/(?P<model_id>.{1,2048})/invoke(?:-with-response-stream)?)$"
+)
+_TEXT_PART = {"type": "text"}
+_BILLING_HEADER = "x-anthropic-billing-header:"  # the provider strips this block, and it changes on every call
+
+
+def _read(section: Section, parts: Parts) -> None:
+    value = parts.value
+    if section is Section.TOOLS:
+        parts.add_tool((), dig(value, "name") or dig(value, "type"))
+    elif section is Section.MESSAGES:
+        parts.role = blocks.role_of(dig(value, "role"))
+        parts.add_content(("content",), _add_block)
+    elif isinstance(value, str):
+        parts.add_text(())
+    elif not string(dig(value, "text")).startswith(_BILLING_HEADER):
+        _add_block(parts, (), mapping(value))
+
+
+def _add_block(parts: Parts, path: Path, block: Object) -> None:
+    match block.get("type"):
+        case "thinking":
+            parts.add(Block(Kind.THINKING, string(block.get("thinking")), opaque=string(block.get("signature"))))
+        case "redacted_thinking":
+            parts.add(Block(Kind.THINKING, opaque=string(block.get("data"))))
+        case "tool_use":
+            call = blocks.tool_call(block.get("name"), block.get("id"), block.get("input"))
+            parts.add(call, path, Site((*path, "input"), spell_arguments))
+        case "tool_result":
+            failed = block.get("is_error") is True
+            parts.add_result((*path, "content"), block.get("tool_use_id"), _item, _TEXT_PART, failed, holder=path)
+        case "compaction":
+            opaque = string(block.get("signature") or block.get("encrypted_content"))
+            parts.add(Block(Kind.SUMMARY, string(block.get("content")), opaque=opaque), path)
+        case "tool_addition" if dig(block, "tool", "type") != "tool_reference":
+            parts.add_tool(
+                (*path, "tool"), dig(block, "tool", "definition", "name") or dig(block, "tool", "name"), path
+            )
+        case _:
+            parts.add_item(path, _item(block, ""))
+
+
+def _item(block: Object, call_id: str) -> Block | str:
+    match block.get("type"):
+        case "text":
+            return string(block.get("text"))
+        case "image":
+            source = mapping(block.get("source"))
+            return blocks.image(source.get("data") or source.get("url") or source.get("file_id"), call_id)
+        case kind:
+            return blocks.other(kind, block, call_id)
+
+
+def _accepts(path: str, settings: Object) -> bool:
+    """Bedrock invokes every vendor's models on one path."""
+    return "messages" in settings and ("anthropic_version" in settings or "/invoke" not in path)
+
+
+def _settle(request: Request, path: str) -> None:
+    request.continues = string(dig(request.settings, "thread", "previous_message_id"))
+
+
+def _assemble(events: Iterable[Object]) -> Assembled:
+    message: Object = {}
+    usage: Object = {}
+    content, finished = Drafts(), False
+    for event in events:
+        match event.get("type"):
+            case "message_start":
+                message |= present(event.get("message"))
+                usage |= present(message.get("usage"))
+            case "content_block_start":
+                content[count(event.get("index"))].fields = mapping(event.get("content_block"))
+            case "content_block_delta":
+                for key, text in mapping(event.get("delta")).items():
+                    if key != "type":
+                        content[count(event.get("index"))].extend(key, text)
+            case "message_delta":
+                message |= present(event) | present(event.get("delta"))
+                usage |= present(event.get("usage"))
+            case "message_stop":
+                finished = True
+            case _ if event.get("error"):
+                message["error"] = event["error"]
+    message |= {"content": [_with_input(block) for block in content.finished()], "usage": usage}
+    return Assembled(message, finished or bool(message.get("stop_reason")))
+
+
+def _with_input(block: Object) -> Object:
+    if text := string(block.pop("partial_json", "")):
+        block["input"] = loads_or(text.encode(), text)
+    return block
+
+
+def _receipt(usage: Object) -> Receipt:
+    long = count(dig(usage, "cache_creation", "ephemeral_1h_input_tokens"))
+    short = count(dig(usage, "cache_creation", "ephemeral_5m_input_tokens"))
+    written = count(usage.get("cache_creation_input_tokens", long + short))
+    if long and not short:  # the split is from the stream's start, and server tools can write more after it
+        long = written
+    thinking = dig(usage, "output_tokens_details", "thinking_tokens")
+    return Receipt(
+        fresh=count(usage.get("input_tokens")),
+        cache_read=count(usage.get("cache_read_input_tokens")),
+        cache_write=written,
+        cache_write_long=min(long, written),
+        output=count(usage.get("output_tokens")),
+        reasoning=None if thinking is None else count(thinking),
+    )
+
+
+def _iterations(usage: Object, model: str) -> tuple[tuple[ExtraReceipt, ...], int | None]:
+    """What the top-level totals leave out, and the size of the window on the last pass."""
+    iterations = mappings(usage.get("iterations"))
+    passes = [entry for entry in iterations if entry.get("type") in ("message", "fallback_message")]
+    extras = tuple(
+        ExtraReceipt(
+            string(entry["type"]).removesuffix("_message"), string(entry.get("model")) or model, _receipt(entry)
+        )
+        for entry in iterations
+        if entry.get("type") in ("compaction", "advisor_message")
+    )
+    return extras, _receipt(passes[-1]).input if len(passes) > 1 else None
+
+
+def _miss_reason(reason: Any) -> str:
+    return string(reason) or string(dig(reason, "type"))
+
+
+def _reply(message: Object) -> Reply:
+    usage, model = mapping(message.get("usage")), string(message.get("model"))
+    extras, context_tokens = _iterations(usage, model)
+    edits = mappings(dig(message, "context_management", "applied_edits"))
+    transformations = mappings(message.get("input_transformations"))
+    only_the_start = usage and not message.get("stop_reason") and "delta" not in message
+    return Reply(
+        messages=messages_of(_read, [{"role": Role.ASSISTANT, "content": message.get("content")}]),
+        id=string(message.get("id")),
+        model=model,
+        receipt=_receipt(usage) if usage else None,
+        extras=extras,
+        context_tokens=context_tokens,
+        accuracy=Accuracy.OUTPUT_TOO_LOW if only_the_start else Accuracy.REPORTED,
+        stop_reason=string(message.get("stop_reason")),
+        service_tier=string(usage.get("service_tier")),
+        speed=string(usage.get("speed")),
+        miss_reason=_miss_reason(dig(message, "diagnostics", "cache_miss_reason")),
+        cleared_tokens=sum(count(edit.get("cleared_input_tokens")) for edit in edits),
+        dropped_thinking=sum(entry.get("type") == "thinking_dropped" for entry in transformations),
+    )
+
+
+DIALECT = Dialect(
+    api=Api.ANTHROPIC,
+    path=_PATH,
+    slots=((Section.TOOLS, ("tools",)), (Section.SYSTEM, ("system",)), (Section.MESSAGES, ("messages",))),
+    read=_read,
+    assemble=_assemble,
+    reply=_reply,
+    text_part=_TEXT_PART,
+    mark_key=lambda model: CACHE_CONTROL,
+    accepts=_accepts,
+    settle=_settle,
+)

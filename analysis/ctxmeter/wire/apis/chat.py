@@ -1,0 +1,153 @@
+"""OpenAI Chat Completions, and the servers that copy it: OpenRouter, DeepSeek, llama.cpp, vLLM, Ollama."""
+
+import re
+from collections.abc import Iterable
+
+from ctxmeter.conversation import Api, Block, Kind, Receipt, Reply, Role, Section
+from ctxmeter.wire import blocks
+from ctxmeter.wire.apis import openai_usage
+from ctxmeter.wire.dialect import Assembled, Dialect, messages_of
+from ctxmeter.wire.parts import CACHE_BREAKPOINT, CACHE_CONTROL, Parts, Site
+from ctxmeter.wire.streams import Draft, Drafts
+from ctxmeter.wire.values import Object, count, dig, mapping, mappings, present, sequence, string
+
+_TEXT_PART = {"type": "text"}
+
+
+def _read(section: Section, parts: Parts) -> None:
+    value = mapping(parts.value)
+    if section is Section.TOOLS:
+        kind = string(value.get("type"))
+        parts.add_tool((), dig(value, kind, "name") or value.get("name") or kind)
+        return
+    parts.role = blocks.role_of(value.get("role"))
+    if value.get("role") in ("tool", "function"):
+        parts.content = ("content",)
+        parts.add_result(parts.content, value.get("tool_call_id") or value.get("name"), _item, _TEXT_PART)
+    else:
+        parts.add(_thinking(value))
+        parts.add_content(("content",), lambda parts, path, item: parts.add_item(path, _item(item, "")))
+        parts.add(blocks.prose(value.get("refusal"), parts.role))
+        _add_calls(parts, value)
+    parts.note_marks(())
+
+
+def _thinking(message: Object) -> Block | None:
+    details = mappings(message.get("reasoning_details"))
+    text = string(message.get("reasoning_content") or message.get("reasoning") or message.get("reasoning_text"))
+    text = text or "".join(string(detail.get("text") or detail.get("summary")) for detail in details)
+    opaque = "".join(string(detail.get("signature") or detail.get("data")) for detail in details)
+    return Block(Kind.THINKING, text, opaque=opaque) if text or opaque else None
+
+
+def _add_calls(parts: Parts, message: Object) -> None:
+    for index, call in enumerate(map(mapping, sequence(message.get("tool_calls")))):
+        if custom := mapping(call.get("custom")):
+            block = Block(
+                Kind.TOOL_CALL, string(custom.get("input")), string(custom.get("name")), string(call.get("id"))
+            )
+            parts.add(block, None, Site(("tool_calls", index, "custom", "input")))
+        else:
+            block = blocks.tool_call(dig(call, "function", "name"), call.get("id"), dig(call, "function", "arguments"))
+            parts.add(block, None, Site(("tool_calls", index, "function", "arguments")))
+        parts.note_marks(("tool_calls", index))
+    if legacy := mapping(message.get("function_call")):
+        block = blocks.tool_call(legacy.get("name"), legacy.get("name"), legacy.get("arguments"))
+        parts.add(block, None, Site(("function_call", "arguments")))
+
+
+def _item(item: Object, call_id: str) -> Block | str:
+    match item.get("type"):
+        case "text":
+            return string(item.get("text"))
+        case "image_url":
+            return blocks.image(dig(item, "image_url", "url") or item.get("image_url"), call_id)
+        case kind:
+            return blocks.other(kind, item, call_id)
+
+
+class _Choice:
+    """The first choice of a stream. The others are billed, but are not sent back."""
+
+    def __init__(self) -> None:
+        self.message, self.legacy_call = Draft(), Draft()
+        self.calls = Drafts()
+        self.details: list[Object] = []
+        self.fields: Object = {}
+        self._latest_ids: dict[int, str] = {}
+
+    def add(self, choice: Object) -> None:
+        self.fields |= {key: value for key, value in choice.items() if value}
+        delta = mapping(choice.get("delta"))
+        for key in ("content", "reasoning_content", "reasoning", "reasoning_text", "refusal"):
+            self.message.extend(key, delta.get(key))
+        self.details += mappings(delta.get("reasoning_details"))
+        for key, text in mapping(delta.get("function_call")).items():
+            self.legacy_call.extend(key, text)
+        for call in mappings(delta.get("tool_calls")):
+            index = count(call.get("index"))  # some servers give every call the same index
+            call_id = self._latest_ids[index] = string(call.get("id")) or self._latest_ids.get(index, "")
+            draft = self.calls[index, call_id]
+            for key in ("function", "custom"):
+                if tool := mapping(call.get(key)):
+                    draft.fields |= {"id": call_id, "kind": key, "name": tool.get("name") or draft.fields.get("name")}
+                    draft.extend("arguments", tool.get("arguments"))
+                    draft.extend("input", tool.get("input"))
+
+    def finished(self) -> Object:
+        message = self.message.finished() | {
+            "tool_calls": [{"id": call["id"], call["kind"]: call} for call in self.calls.finished() if call],
+            "function_call": self.legacy_call.finished(),
+            "reasoning_details": self.details,
+        }
+        return self.fields | {"message": message}
+
+
+def _assemble(events: Iterable[Object]) -> Assembled:
+    completion: Object = {}
+    first = _Choice()
+    for event in events:
+        completion |= {key: value for key, value in event.items() if value}
+        for choice in mappings(event.get("choices")):
+            if not choice.get("index"):
+                first.add(choice)
+    completion["choices"] = [first.finished()]
+    return Assembled(completion, "done" in completion or "finish_reason" in first.fields)
+
+
+def _receipt(usage: Object, timings: Object) -> Receipt | None:
+    if "prompt_n" in timings:  # llama.cpp, whose usage does not always show its cache
+        fresh, read, output = (count(timings.get(key)) for key in ("prompt_n", "cache_n", "predicted_n"))
+        return Receipt(fresh, max(read, count(usage.get("prompt_tokens")) - fresh), output=output)
+    return openai_usage.receipt(usage, "prompt_tokens", "completion_tokens")
+
+
+def _reply(completion: Object) -> Reply:
+    choice = mapping(dig(completion, "choices", 0))
+    usage = mapping(completion.get("usage") or choice.get("usage") or dig(completion, "x_groq", "usage"))
+    if choice.get("error"):
+        completion["error"] = choice["error"]
+    return Reply(
+        messages=messages_of(_read, [present(choice.get("message")) | {"role": Role.ASSISTANT}]),
+        id=string(completion.get("id")),
+        model=string(completion.get("model")),
+        receipt=_receipt(usage, mapping(completion.get("timings"))),
+        stop_reason=string(choice.get("finish_reason")),
+        service_tier=string(completion.get("service_tier")),
+        reported_cost_usd=openai_usage.reported_cost(usage),
+        miss_reason=string(dig(completion, "prompt_cache_diagnostics", "reason")),
+    )
+
+
+DIALECT = Dialect(
+    api=Api.CHAT,
+    path=re.compile(r"(?:/deployments/(?P<model>[^/]+))?/chat/completions$"),
+    slots=((Section.TOOLS, ("tools",)), (Section.TOOLS, ("functions",)), (Section.MESSAGES, ("messages",))),
+    read=_read,
+    assemble=_assemble,
+    reply=_reply,
+    text_part=_TEXT_PART,
+    mark_key=lambda model: CACHE_BREAKPOINT if "gpt-" in model else CACHE_CONTROL,
+    accepts=lambda path, settings: "messages" in settings,
+    opens_with_system=True,
+)

@@ -1,0 +1,124 @@
+"""Bedrock Converse."""
+
+import re
+from collections.abc import Iterable
+
+from ctxmeter.conversation import Api, Block, Kind, Receipt, Reply, Role, Section
+from ctxmeter.wire import blocks
+from ctxmeter.wire.dialect import Assembled, Dialect, messages_of
+from ctxmeter.wire.parts import CACHE_POINT, Parts, Site, spell_arguments
+from ctxmeter.wire.streams import Draft, Drafts
+from ctxmeter.wire.values import Object, Path, canonical, count, dig, loads_or, mapping, mappings, present, string
+
+
+def _read(section: Section, parts: Parts) -> None:
+    value = mapping(parts.value)
+    if section is Section.MESSAGES:
+        parts.role = blocks.role_of(value.get("role"))
+        parts.add_content(("content",), _add_block)
+    elif section is Section.SYSTEM or CACHE_POINT in value:
+        _add_block(parts, (), value)
+    else:
+        parts.add_tool((), dig(value, "toolSpec", "name") or dig(value, "systemTool", "name"))
+
+
+def _add_block(parts: Parts, path: Path, block: Object) -> None:
+    call, result = mapping(block.get("toolUse")), mapping(block.get("toolResult"))
+    if CACHE_POINT in block:
+        parts.note_marks(path)
+    elif reasoning := mapping(block.get("reasoningContent")):
+        opaque = string(dig(reasoning, "reasoningText", "signature") or reasoning.get("redactedContent"))
+        parts.add(Block(Kind.THINKING, string(dig(reasoning, "reasoningText", "text")), opaque=opaque), path)
+    elif call and call.get("type") != "server_tool_use":
+        site = Site((*path, "toolUse", "input"), spell_arguments)
+        parts.add(blocks.tool_call(call.get("name"), call.get("toolUseId"), call.get("input")), path, site)
+    elif result and parts.role is Role.USER:
+        failed = result.get("status") == "error"
+        parts.add_result((*path, "toolResult", "content"), result.get("toolUseId"), _item, {}, failed, holder=path)
+    else:
+        parts.add_item(path, _item(block, ""))
+
+
+def _item(block: Object, call_id: str) -> Block | str:
+    if "text" in block:
+        return string(block["text"])
+    if "json" in block:
+        return canonical(block["json"])
+    if source := mapping(dig(block, "image", "source")):
+        return blocks.image(source.get("bytes") or dig(source, "s3Location", "uri"), call_id)
+    return blocks.other(min(block, default=""), block, call_id)
+
+
+def _assemble(events: Iterable[Object]) -> Assembled:
+    response: Object = {}
+    content = Drafts()
+    for event in events:
+        if start := mapping(event.get("contentBlockStart")):
+            content[count(start.get("contentBlockIndex"))].fields |= mapping(start.get("start"))
+        elif delta := mapping(event.get("contentBlockDelta")):
+            _add_delta(content[count(delta.get("contentBlockIndex"))], mapping(delta.get("delta")))
+        elif "error" in event:
+            response |= event
+        else:
+            response |= present(event.get("messageStop")) | present(event.get("metadata"))
+    response["output"] = {"message": {"content": [_block(draft) for draft in content.finished()]}}
+    return Assembled(response, "stopReason" in response)
+
+
+def _add_delta(draft: Draft, delta: Object) -> None:
+    draft.extend("text", delta.get("text"))
+    draft.extend("input", dig(delta, "toolUse", "input"))
+    for key, text in mapping(delta.get("reasoningContent")).items():
+        draft.extend("reasoning" if key == "text" else key, text)
+    if results := mappings(delta.get("toolResult")):
+        draft.fields["results"] = [*mappings(draft.fields.get("results")), *results]
+
+
+def _block(draft: Object) -> Object:
+    if "toolUse" in draft:
+        text = string(draft.get("input")) or "{}"
+        return {"toolUse": mapping(draft["toolUse"]) | {"input": loads_or(text.encode(), text)}}
+    if "toolResult" in draft:
+        return {"toolResult": mapping(draft["toolResult"]) | {"content": draft.get("results")}}
+    if "redactedContent" in draft:
+        return {"reasoningContent": draft}
+    if "reasoning" in draft or "signature" in draft:
+        return {"reasoningContent": {"reasoningText": draft | {"text": draft.get("reasoning")}}}
+    return {"text": draft.get("text")}
+
+
+def _receipt(usage: Object) -> Receipt:
+    written = count(usage.get("cacheWriteInputTokens"))
+    long = sum(
+        count(each.get("inputTokens")) for each in mappings(usage.get("cacheDetails")) if each.get("ttl") == "1h"
+    )
+    return Receipt(
+        fresh=count(usage.get("inputTokens")),
+        cache_read=count(usage.get("cacheReadInputTokens")),
+        cache_write=written,
+        cache_write_long=min(long, written),
+        output=count(usage.get("outputTokens")),
+    )
+
+
+def _reply(response: Object) -> Reply:
+    usage = mapping(response.get("usage"))
+    return Reply(
+        messages=messages_of(_read, [mapping(dig(response, "output", "message")) | {"role": Role.ASSISTANT}]),
+        receipt=_receipt(usage) if usage else None,
+        stop_reason=string(response.get("stopReason")),
+        service_tier=string(dig(response, "serviceTier", "type")),
+    )
+
+
+DIALECT = Dialect(
+    api=Api.CONVERSE,
+    path=re.compile(r"/model/(?P<model>.{1,2048})/converse(?:-stream)?$"),
+    slots=((Section.TOOLS, ("toolConfig", "tools")), (Section.SYSTEM, ("system",)), (Section.MESSAGES, ("messages",))),
+    read=_read,
+    assemble=_assemble,
+    reply=_reply,
+    text_part={},
+    mark_key=lambda model: CACHE_POINT,
+    accepts=lambda path, settings: "messages" in settings or "promptVariables" in settings,
+)

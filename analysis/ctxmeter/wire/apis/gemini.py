@@ -1,0 +1,212 @@
+"""Gemini's generateContent: on the Gemini API, on Vertex, and inside Code Assist's wrapper."""
+
+import re
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any
+
+from msgspec.structs import replace
+
+from ctxmeter.conversation import Api, Block, History, Kind, Message, Receipt, Reply, Request, Role, Section, id_of
+from ctxmeter.wire import blocks
+from ctxmeter.wire.dialect import Assembled, Dialect, messages_of
+from ctxmeter.wire.parts import Parts, Site, spell_arguments
+from ctxmeter.wire.spans import spell
+from ctxmeter.wire.values import Object, Path, canonical, count, dig, mapping, mappings, present, sequence, string
+
+_FIELDS = (
+    (Section.TOOLS, ("tools",)),
+    (Section.SYSTEM, ("systemInstruction", "parts")),
+    (Section.SYSTEM, ("system_instruction", "parts")),
+    (Section.MESSAGES, ("contents",)),
+)
+_WRAPPER = "request"
+_MAX_PARALLEL_CALLS = 256
+
+
+def _key(value: Object, name: str) -> str:
+    """The API takes each field's name in camel case or snake case."""
+    return name if name in value else re.sub("[A-Z]", lambda letter: "_" + letter[0].lower(), name)
+
+
+def _field(value: Object, name: str) -> Any:
+    return value.get(_key(value, name))
+
+
+def _read(section: Section, parts: Parts) -> None:
+    value = mapping(parts.value)
+    if section is Section.SYSTEM:
+        _add_part(parts, (), value)
+    elif section is Section.MESSAGES:
+        parts.role = blocks.role_of(value.get("role"))
+        parts.add_content(("parts",), _add_part)
+    else:
+        declarations = _key(value, "functionDeclarations")
+        for index, declaration in enumerate(sequence(value.get(declarations))):
+            parts.add_tool((declarations, index), dig(declaration, "name"))
+        for name in sorted(present(value).keys() - {declarations}):
+            parts.add_tool((name,), name)
+
+
+def _add_part(parts: Parts, path: Path, part: Object) -> None:
+    signature = string(_field(part, "thoughtSignature"))
+    if part.get("thought"):
+        parts.add(Block(Kind.THINKING, string(part.get("text")), opaque=signature))
+        return
+    if signature:  # it stands for hidden thinking, whichever part carries it
+        parts.add(Block(Kind.THINKING, opaque=signature))
+    if call := mapping(_field(part, "functionCall")):
+        site = Site((*path, _key(part, "functionCall"), "args"), spell_arguments)
+        parts.add(blocks.tool_call(call.get("name"), _call_id(call), call.get("args")), None, site)
+    elif result := mapping(_field(part, "functionResponse")):
+        _add_result(parts, (*path, _key(part, "functionResponse"), "response"), result)
+    elif isinstance(part.get("text"), str):
+        parts.add_text(path, "text")
+    else:
+        parts.add(_attachment(part, ""))
+
+
+def _call_id(tool: Object) -> str:
+    """Gemini CLI puts the tool's name before the id in some requests only."""
+    return string(tool.get("id")).removeprefix(f"{string(tool.get('name'))}__")
+
+
+def _add_result(parts: Parts, path: Path, result: Object) -> None:
+    response = mapping(result.get("response"))
+    key, text = next(iter(response.items()), ("", None))
+    site = Site((*path, key))
+    if len(response) != 1 or not isinstance(text, str):
+        text = canonical(result.get("response"))
+        site = Site(path, lambda text: spell({"error" if response.get("error") else "output": text}))
+    call_id = _call_id(result)
+    block = Block(Kind.TOOL_RESULT, text, string(result.get("name")), call_id, is_error=bool(response.get("error")))
+    parts.add(block, None, site)
+    for part in mappings(result.get("parts")):
+        parts.add(_attachment(part, call_id))
+
+
+def _attachment(part: Object, call_id: str) -> Block | None:
+    media = mapping(_field(part, "inlineData") or _field(part, "fileData"))
+    if string(_field(media, "mimeType")).startswith("image/"):
+        return blocks.image(media.get("data") or _field(media, "fileUri"), call_id)
+    content = {key: field for key, field in present(part).items() if not key.startswith("thought")}
+    return blocks.other(min(content), content, call_id) if content else None
+
+
+def _pair(history: History, message: Message) -> Message:
+    """A call without an id is named after its place, and results answer the calls of their name in order."""
+    if all(block.call_id or block.kind not in (Kind.TOOL_CALL, Kind.TOOL_RESULT) for block in message.blocks):
+        return message
+    waiting = _unanswered(history)
+    paired, result_id, place = [], "", 0
+    for block in message.blocks:
+        call_id = block.call_id
+        if block.kind is Kind.TOOL_RESULT:
+            ids = waiting.get(block.name)
+            result_id = call_id = call_id or (ids.pop() if ids else "")
+        elif block.kind is Kind.IMAGE:
+            call_id = call_id or result_id
+        if block.kind in (Kind.TOOL_CALL, Kind.TOOL_RESULT) and not call_id:
+            place += 1
+            call_id = f"call_{id_of(history.id, place):x}"
+        paired.append(block if call_id == block.call_id else _with_call_id(block, call_id))
+    return Message(message.role, tuple(paired))
+
+
+def _with_call_id(block: Block, call_id: str) -> Block:
+    return Block(
+        block.kind, block.text, block.name, call_id, block.opaque, pixels=block.pixels, is_error=block.is_error
+    )
+
+
+def _unanswered(history: History) -> dict[str, list[str]]:
+    """The ids of the latest turn's calls that have no result yet, by tool, the first call last."""
+    answered: set[str] = set()
+    waiting: dict[str, list[str]] = {}
+    for _, message in zip(range(_MAX_PARALLEL_CALLS), history.newest_first(), strict=False):
+        answered.update(block.call_id for block in message.blocks if block.kind is Kind.TOOL_RESULT)
+        for block in reversed(message.blocks):
+            if block.kind is Kind.TOOL_CALL and block.call_id not in answered:
+                waiting.setdefault(block.name, []).append(block.call_id)
+        if message.role is Role.ASSISTANT:
+            break
+    return waiting
+
+
+def _settle(request: Request, path: str) -> None:
+    request.settings |= mapping(request.settings.pop(_WRAPPER, None))
+    for name in ("systemInstruction", "system_instruction"):
+        request.settings.pop(name, None)
+    request.model = request.model.removeprefix("models/")
+    if _field(request.settings, "cachedContent"):
+        request.window = replace(request.window, complete=False)
+
+
+def _assemble(events: Iterable[Object]) -> Assembled:
+    response: Object = {}
+    candidate: Object = {}
+    usage: Object = {}
+    parts: list[Object] = []
+    for event in events:
+        chunk = mapping(event.get("response")) or event
+        response |= present(chunk)
+        usage |= present(chunk.get("usageMetadata"))
+        for found in mappings(chunk.get("candidates")):
+            if not found.get("index"):
+                candidate |= present(found)
+                parts += mappings(dig(found, "content", "parts"))
+    response |= {"candidates": [candidate | {"content": {"parts": _joined(parts)}}], "usageMetadata": usage}
+    return Assembled(response, "finishReason" in candidate or bool(dig(response, "promptFeedback", "blockReason")))
+
+
+def _joined(parts: list[Object]) -> list[Object]:
+    """Text arrives in pieces, and its signature with any one of them."""
+    joined: list[Object] = []
+    for (is_text, _), group in groupby(parts, lambda part: ("text" in part, bool(part.get("thought")))):
+        run = list(group)
+        if is_text:
+            fields = {key: field for part in run for key, field in part.items()}
+            run = [fields | {"text": "".join(string(part["text"]) for part in run)}]
+        joined += run
+    return joined
+
+
+def _receipt(usage: Object) -> Receipt | None:
+    if "promptTokenCount" not in usage:
+        return None
+    read, thoughts = count(usage.get("cachedContentTokenCount")), usage.get("thoughtsTokenCount")
+    return Receipt(
+        fresh=max(count(usage["promptTokenCount"]) - read, 0) + count(usage.get("toolUsePromptTokenCount")),
+        cache_read=read,
+        output=count(usage.get("candidatesTokenCount")) + count(thoughts),
+        reasoning=None if thoughts is None else count(thoughts),
+    )
+
+
+def _reply(document: Object) -> Reply:
+    response = mapping(document.get("response")) or document
+    usage, candidate = mapping(response.get("usageMetadata")), mapping(dig(response, "candidates", 0))
+    traffic = string(usage.get("trafficType"))
+    return Reply(
+        messages=messages_of(_read, [mapping(candidate.get("content")) | {"role": "model"}]),
+        id=string(response.get("responseId")),
+        model=string(response.get("modelVersion")).removeprefix("models/"),
+        receipt=_receipt(usage),
+        context_tokens=count(usage.get("promptTokenCount")) if usage.get("toolUsePromptTokenCount") else None,
+        stop_reason=string(candidate.get("finishReason") or dig(response, "promptFeedback", "blockReason")),
+        service_tier=(string(usage.get("serviceTier")) or traffic.partition("ON_DEMAND_")[2]).lower(),
+    )
+
+
+DIALECT = Dialect(
+    api=Api.GEMINI,
+    path=re.compile(r"(?:/models/(?P<model>[^/:]+))?:(?:streamG|g)enerateContent$"),
+    slots=tuple((section, (*wrapper, *path)) for section, path in _FIELDS for wrapper in ((), (_WRAPPER,))),
+    read=_read,
+    assemble=_assemble,
+    reply=_reply,
+    text_part={},
+    accepts=lambda path, settings: "contents" in settings or "contents" in mapping(settings.get(_WRAPPER)),
+    settle=_settle,
+    pair=_pair,
+)

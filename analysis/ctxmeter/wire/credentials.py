@@ -1,0 +1,92 @@
+"""Keeps credentials out of everything that is stored: headers, URLs, bodies and providers' error messages."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ctxmeter.wire.values import Path
+
+REDACTED = "[redacted]"
+SIGNED = "AWS4-HMAC-SHA256"
+"""All that is kept of a SigV4 `authorization` header."""
+
+_KEPT_HEADER = re.compile(
+    r"content-(type|encoding)|user-agent|originator|version|anthropic-(beta|version)|openai-beta|retry-after"
+    r"|(x-)?(parent-)?(session|thread|conversation)[-_]id|x-session-affinity|(x-(client-)?)?request-id|x-app"
+    r"|x-claude-code-(session-id|(parent-)?agent-(id|type)|request-class|prompt-id|compaction|context-compacted)"
+    r"|x-claude-1p-request-class|x-cc-(compaction-request|context-compacted)"
+    r"|x-codex-(parent-thread-id|turn-metadata|window-id|beta-features)|x-openai-subagent"
+    r"|x-opencode-(parent-)?session(-id)?|x-initiator|x-stainless-retry-count|x-amzn-errortype"
+)
+_KNOWN_KEY = re.compile(
+    r"(?<![A-Za-z0-9])(?:(?:sk|pk|xai|gsk|csk|fw|hf|gh[opsu])[-_]|AIza|A[KS]IA|ABSK|ya29\.|eyJ)[\w*.+=-]{8,}"
+)
+_LABELLED = re.compile(
+    r"(?i)((?:\bbearer |\bbasic |(?:key|token|secret|password|credential|signature)(?: provided| is)?[\"']? ?[:=] ?)"
+    r"[\"']?)[^\s\"'&,]+"
+)
+_KEY_LIKE = re.compile(r"[\w*+/=-]{8,}")
+_PLAIN_WORDS = re.compile(r"[A-Z]?[a-z]+(?:_[a-z]+)*|(?:[A-Z][a-z]+)+|[A-Z_]+|x-api-key")
+_PUBLIC_ID = re.compile(r"(?:srvtoolu|toolu|tooluse|call|msg|resp|req|rs|fc|conv)_|[a-z]+(?:[-/_][a-z0-9]{1,12})+$")
+_URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|[?#].*", re.DOTALL)
+_SECRET_FIELD = re.compile(
+    r"(?i).{0,40}(?:authorization|api[-_]?key(?:_?string)?|secret|password|access_?key(?:_?id)?|credentials"
+    r"|(?:auth|authorization|access|session|bearer|refresh|id|credit|resumption)_?token)|token"
+)
+_SCHEMA_FIELDS = frozenset(
+    {"properties", "parameters", "input_schema", "inputSchema", "schema", "parametersJsonSchema"}
+)
+_MAX_MESSAGE = 2000
+
+
+def safe_headers(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    kept: dict[str, str] = {}
+    for name, value in pairs:
+        name = name.lower()
+        if name == "authorization" and value.startswith("AWS4-"):
+            kept[name] = SIGNED
+        elif _KEPT_HEADER.fullmatch(name):
+            value = value.encode(errors="replace").decode()
+            kept[name] = f"{kept[name]},{value}" if name in kept else value
+    return kept
+
+
+def safe_url(url: str) -> str:
+    return _KNOWN_KEY.sub("redacted", _URL_SECRETS.sub("", url.encode(errors="replace").decode()))
+
+
+def safe_message(text: str, status: int) -> str:
+    """Providers and gateways echo the key that they refuse, and it can have any shape."""
+    shortest = 8 if status in (401, 403) else 24
+
+    def hide(found: re.Match[str]) -> str:
+        word = found[0]
+        harmless = len(word) < shortest or _PLAIN_WORDS.fullmatch(word) or (shortest > 8 and _PUBLIC_ID.match(word))
+        return word if harmless else REDACTED
+
+    text = text[: 2 * _MAX_MESSAGE].encode(errors="replace").decode()
+    return _KEY_LIKE.sub(hide, _LABELLED.sub(rf"\1{REDACTED}", _KNOWN_KEY.sub(REDACTED, text)))[:_MAX_MESSAGE]
+
+
+def redact(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    """Replaces the credentials in settings or a tool's definition, and yields each change."""
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from redact(item, (*path, index))
+    elif isinstance(value, dict):
+        for key, field in value.items():
+            if (safe := _safe_field(key, field)) != field:
+                value[key] = safe
+                yield (*path, key), safe
+            elif key not in _SCHEMA_FIELDS:
+                yield from redact(field, (*path, key))
+
+
+def _safe_field(key: str, field: Any) -> Any:
+    if key.lower().endswith("headers") and isinstance(field, dict):
+        return dict.fromkeys(field, REDACTED)
+    if not isinstance(field, str) or not field:
+        return field
+    if _SECRET_FIELD.fullmatch(key):
+        return REDACTED
+    return safe_url(field) if key in ("url", "server_url", "api_base", "base_url") else field

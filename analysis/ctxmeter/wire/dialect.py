@@ -1,0 +1,48 @@
+"""What a module in `apis` provides. All else in this package is written once, against this."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from ctxmeter.conversation import Api, History, Message, Reply, Request, Section
+from ctxmeter.wire.parts import Parts
+from ctxmeter.wire.values import Object, Path
+
+
+class Assembled(NamedTuple):
+    """A stream's events, folded into the document that the API sends when it does not stream."""
+
+    document: Object
+    finished: bool
+
+
+class Dialect(NamedTuple):
+    api: Api
+    path: re.Pattern[str]
+    """Found in a call's path. The group `model` is used where the body names none."""
+    slots: tuple[tuple[Section, Path], ...]
+    """Where a request can hold each section, in the sections' order."""
+    read: Callable[[Section, Parts], None]
+    """Finds the blocks of one piece."""
+    assemble: Callable[[Iterable[Object]], Assembled]
+    reply: Callable[[Object], Reply]
+    text_part: Mapping[str, Any]
+    """The other fields of a text block."""
+    accepts: Callable[[str, Object], bool]
+    """Whether a request with this path and these top-level fields is a call."""
+    mark_key: Callable[[str], str] | None = None
+    """How a cache mark is spelled for a model."""
+    settle: Callable[[Request, str], None] = lambda request, path: None
+    """Reads from the settings and the path what the provider holds."""
+    opens_with_system: bool = False
+    """Whether the system prompt and tools can come as the first messages."""
+    pair: Callable[[History, Message], Message] = lambda history, message: message
+    """Gives ids to tool calls and results that have none."""
+
+
+def messages_of(read: Callable[[Section, Parts], None], values: Iterable[Any]) -> tuple[Message, ...]:
+    """A reply's output, read as it will be when the next request sends it back."""
+    found = [Parts(value) for value in values]
+    for parts in found:
+        read(Section.MESSAGES, parts)
+    return tuple(parts.message() for parts in found if parts.parts)

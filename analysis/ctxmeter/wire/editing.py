@@ -1,0 +1,150 @@
+"""Carries out a strategy's changes on a request's bytes. Every byte outside an edit stays as it was."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ctxmeter.conversation import Api, Breakpoint, Position, Request, Section
+from ctxmeter.edits import Changes
+from ctxmeter.wire import piece_edits
+from ctxmeter.wire.clearing import clearing_headers, clearing_splices
+from ctxmeter.wire.layout import Layout, Place, SentBody
+from ctxmeter.wire.limits import EditError, UnreadableError
+from ctxmeter.wire.parts import CACHE_BREAKPOINT, CACHE_CONTROL, LIFETIMES
+from ctxmeter.wire.requests import automatic_lifetime, usual_lifetime
+from ctxmeter.wire.spans import Splice, removing, spliced
+
+
+class Rewritten(NamedTuple):
+    body: bytes
+    """Plain JSON. What was added is ASCII."""
+    headers: dict[str, str]
+    """To set on the request. Each value includes what the client sent."""
+
+
+def apply(request: Request, changes: Changes) -> Rewritten:
+    """`request` comes from `Reader.request`, directly or through `continued`. Raises `EditError`."""
+    if not isinstance(request.body, SentBody):
+        raise EditError("Only a request fresh from the wire can be edited.")
+    layout = request.body.layout
+    editor, splices, headers = _Editor(request, layout), [], {}
+    try:
+        editor.set_texts(changes)
+        if changes.breakpoints is not None:
+            splices += editor.set_breakpoints(changes.breakpoints, changes)
+        if changes.tool_order is not None:
+            editor.order_tools(changes.tool_order)
+    except UnreadableError as error:
+        raise EditError(f"The changes do not fit this request. {error}") from error
+    if changes.clearing is not None:
+        if request.api is not Api.ANTHROPIC:
+            raise EditError("Only Anthropic's API clears tool results itself.")
+        splices += clearing_splices(layout.root, request.settings, changes.clearing)
+        headers = clearing_headers(request.settings, layout.betas)
+    splices += editor.splices()
+    body = spliced(layout.root.data, splices) if splices else layout.root.data
+    if request.signed and body != layout.root.data:
+        raise EditError("The body is signed with SigV4, so it cannot change.")
+    return Rewritten(body, headers)
+
+
+class _Editor:
+    def __init__(self, request: Request, layout: Layout) -> None:
+        self._request = request
+        self._layout = layout
+        self._held = len(request.window.messages) - len(layout.messages[Section.MESSAGES])
+        """How many messages of the window are not on the wire."""
+        self._edited: dict[Place, bytes] = {}
+
+    def _on_wire(self, position: Position) -> Position:
+        section, message, block = position
+        return (
+            Position(section, message - self._held, block) if self._held and section == Section.MESSAGES else position
+        )
+
+    def _locate(self, position: Position) -> tuple[Place, int]:
+        if (found := self._layout.locate(self._on_wire(position))) is None:
+            raise EditError("The changes name a message that this request does not carry.")
+        return found
+
+    def _raw(self, place: Place) -> bytes:
+        if place in self._edited:
+            return self._edited[place]
+        start, end = self._layout.runs[place[0]].span(place[1])
+        return self._layout.root.data[start:end]
+
+    def set_texts(self, changes: Changes) -> None:
+        texts: defaultdict[Place, dict[int, str]] = defaultdict(dict)
+        for position, text in changes.texts.items():
+            place, block = self._locate(position)
+            texts[place][block] = text
+        appended = {self._locate(Position(Section.MESSAGES, at, 0))[0]: text for at, text in changes.appended.items()}
+        for place in texts.keys() | appended.keys():
+            run = self._layout.runs[place[0]]
+            entry, edit = run.entries[place[1]], (texts[place], appended.get(place, ""))
+            last = entry.last_edit
+            if last is None or last[0] != edit:
+                raw = piece_edits.with_texts(self._layout.dialect, run.section, self._raw(place), *edit)
+                last = entry.last_edit = (edit, raw)
+            self._edited[place] = last[1]
+
+    def set_breakpoints(self, breakpoints: tuple[Breakpoint, ...], changes: Changes) -> list[Splice]:
+        """Those in a part that the provider holds are left out. Returns the change to the top-level mark."""
+        layout, settings = self._layout, self._request.settings
+        wanted = {at: lifetime for position, lifetime in breakpoints if layout.locate(at := self._on_wire(position))}
+        if layout.dialect.mark_key is None:
+            if wanted:
+                raise EditError("This API has no cache marks.")
+            return []
+        splices = self._set_automatic(wanted, changes) if automatic_lifetime(settings) else []
+        marks: dict[Place, dict[int, int]] = {}
+        for position, place, mark in layout.marks:
+            lifetime = wanted.pop(position, 0)
+            marks.setdefault(place, {}).update({mark.block: lifetime} if lifetime else {})
+        for position, lifetime in wanted.items():
+            if found := layout.locate(position):
+                marks.setdefault(found[0], {})[found[1]] = lifetime
+        key = layout.dialect.mark_key(self._request.model)
+        usual = usual_lifetime(settings) if key == CACHE_BREAKPOINT else LIFETIMES["5m"]
+        for place, lifetimes in marks.items():
+            section = layout.runs[place[0]].section
+            self._edited[place] = piece_edits.with_marks(
+                layout.dialect, section, self._raw(place), lifetimes, key, usual
+            )
+        return splices
+
+    def _set_automatic(self, wanted: dict[Position, int], changes: Changes) -> list[Splice]:
+        """The top-level mark stays while the last block is wanted, and then takes that block off the list."""
+        layout, last = self._layout, self._layout.last_block()
+        if last and last.section is Section.MESSAGES and changes.appended.get(last.message + self._held):
+            last = last._replace(block=last.block + 1)
+        if last is None or last not in wanted:
+            return [removing(layout.root, (CACHE_CONTROL,))]
+        has_own_mark = any(position == last for position, _, _ in layout.marks)
+        lifetime = wanted[last] if has_own_mark else wanted.pop(last)
+        if lifetime == automatic_lifetime(self._request.settings):
+            return []
+        return [piece_edits.setting_lifetime(layout.root, (CACHE_CONTROL,), lifetime)]
+
+    def order_tools(self, order: tuple[int, ...]) -> None:
+        """A definition stays in the list that holds it, such as its namespace."""
+        layout = self._layout
+        if sorted(order) != list(range(len(layout.messages[Section.TOOLS]))):
+            raise EditError("The new order must name each tool of the request once.")
+        ranks: defaultdict[Place, dict[int, int]] = defaultdict(dict)
+        for rank, tool in enumerate(order):
+            place, block = self._locate(Position(Section.TOOLS, tool, 0))
+            ranks[place][block] = rank
+        for place, inner in ranks.items():
+            if len(inner) > 1:
+                section = layout.runs[place[0]].section
+                self._edited[place] = piece_edits.with_tools_sorted(layout.dialect, section, self._raw(place), inner)
+        for number in {number for number, _ in ranks}:
+            places = [place for place in ranks if place[0] == number]
+            self._edited |= dict(zip(sorted(places), [self._raw(place) for place in places], strict=True))
+
+    def splices(self) -> Iterator[Splice]:
+        for (number, index), raw in self._edited.items():
+            run = self._layout.runs[number]
+            start, end = run.span(index)
+            yield (start, end, raw) if raw else (run.span(index - 1)[1], end, b"")

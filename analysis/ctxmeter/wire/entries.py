@@ -1,0 +1,95 @@
+"""The pieces of requests, each parsed once however often it is resent."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from xxhash import xxh3_64_intdigest
+
+from ctxmeter.conversation import History, Kind, Message, Piece, Role, Section, content_id
+from ctxmeter.wire.dialect import Dialect
+from ctxmeter.wire.parts import Parts
+from ctxmeter.wire.spans import Node, putting, spell, spliced
+from ctxmeter.wire.values import loads
+
+_ROLES = (Role.TOOLS, Role.SYSTEM, Role.USER)
+_BLOCK_BYTES = 700  # what a block and a link take beside their text, measured with tracemalloc
+_LINK_BYTES = 350
+
+
+def parts_of(dialect: Dialect, section: Section, raw: bytes) -> Parts:
+    parts = Parts(loads(raw))
+    parts.role = _ROLES[section]
+    dialect.read(section, parts)
+    return parts
+
+
+def as_tools(message: Message) -> list[Message]:
+    return [Message(Role.TOOLS, (block,)) for block in message.blocks]
+
+
+def is_tool_list(message: Message) -> bool:
+    return bool(message.blocks) and all(block.kind is Kind.TOOL_DEFINITION for block in message.blocks)
+
+
+class Entry:
+    """One tool, system entry or message of a request."""
+
+    __slots__ = ("last_edit", "marks", "message", "piece", "tools", "weight")
+
+    def __init__(self, dialect: Dialect, section: Section, raw: bytes) -> None:
+        parts = parts_of(dialect, section, raw)
+        if parts.redactions:
+            root = Node.of(raw)
+            raw = spliced(raw, [putting(root, path, spell(safe)) for path, safe in parts.redactions])
+        self.message = parts.message()
+        self.tools = as_tools(self.message) if is_tool_list(self.message) else []
+        self.marks = parts.marks
+        self.piece = Piece(content_id(raw), raw, self.message.blocks)
+        self.weight = 2 * len(raw) + _BLOCK_BYTES * (1 + len(parts.parts))
+        self.last_edit: tuple[Any, bytes] | None = None
+        """The latest change to its text and the result, since the same one is made on every later call."""
+
+
+class _Generation:
+    def __init__(self) -> None:
+        self.entries: dict[int, Entry] = {}
+        self.links: dict[tuple[int, int], History] = {}
+        self.weight = 0
+
+
+class EntryCache:
+    """Two generations: when the young one is full, the old one goes, and with it all that was not used since.
+
+    A history keeps its parents alive, so dropping the oldest links one at a time would free nothing.
+    Threads may share it: a race only parses something twice.
+    """
+
+    def __init__(self, max_bytes: int) -> None:
+        self._generation_bytes = max_bytes // 2
+        self._young, self._old = _Generation(), _Generation()
+
+    def age(self) -> None:
+        """Called between requests, so that one larger than the cache is still parsed only once."""
+        if self._young.weight > self._generation_bytes:
+            self._young, self._old = _Generation(), self._young
+
+    def entries(self, dialect: Dialect, section: Section, texts: Sequence[Any]) -> list[Entry]:
+        young, seed = self._young, hash((dialect.api, section)) & 0xFFFFFFFF
+        keys = [xxh3_64_intdigest(text, seed) for text in texts]
+        known = young.entries
+        for key, text in zip(keys, texts, strict=True):
+            if key not in known:
+                entry = known[key] = self._old.entries.get(key) or Entry(dialect, section, bytes(text))
+                young.weight += entry.weight
+        return [known[key] for key in keys]
+
+    def history(self, dialect: Dialect, start: History, messages: list[Message]) -> History:
+        young, history = self._young, start
+        links = young.links
+        for message in messages:
+            key = (history.id, message.id)
+            if (link := links.get(key)) is None:
+                link = links[key] = self._old.links.get(key) or History(history, dialect.pair(history, message))
+                young.weight += _LINK_BYTES
+            history = link
+        return history

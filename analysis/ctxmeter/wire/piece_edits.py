@@ -1,0 +1,129 @@
+"""Changes to the bytes of one tool, system entry or message."""
+
+from collections.abc import Mapping
+
+from ctxmeter.conversation import Kind, Role, Section
+from ctxmeter.wire.dialect import Dialect
+from ctxmeter.wire.entries import parts_of
+from ctxmeter.wire.limits import EditError
+from ctxmeter.wire.parts import CACHE_BREAKPOINT, CACHE_CONTROL, CACHE_POINT, LIFETIMES, Mark, Part, Parts, Site
+from ctxmeter.wire.spans import END, Node, Splice, put, putting, remove, spell, spliced
+from ctxmeter.wire.values import Path
+
+_TTLS = {seconds: name for name, seconds in LIFETIMES.items()}
+_MARKS = {
+    CACHE_CONTROL: ({"type": "ephemeral"}, ("5m", "1h")),
+    CACHE_POINT: ({"type": "default"}, ("5m", "1h")),
+    CACHE_BREAKPOINT: ({"mode": "explicit"}, ("30m", "12h")),
+}
+
+
+def with_texts(dialect: Dialect, section: Section, raw: bytes, texts: Mapping[int, str], appended: str) -> bytes:
+    parts = parts_of(dialect, section, raw)
+    for index, text in sorted(texts.items(), reverse=True):
+        part = _part(parts, index)
+        if not part.sites or not (text or part.block.kind is Kind.TOOL_RESULT):
+            raise EditError(f"The text of a {part.block.kind} block cannot be changed like this.")
+        if text != part.block.text:
+            raw = _with_text(raw, part.sites, parts.marks, text)
+    if not appended:
+        return raw
+    if parts.role is not Role.USER or parts.content is None:
+        raise EditError("Text can be appended only to a user's message.")
+    raw = _as_list(dialect, raw, parts.content)
+    return put(raw, (*parts.content, END), spell({**dialect.text_part, "text": appended}))
+
+
+def _part(parts: Parts, index: int) -> Part:
+    if not 0 <= index < len(parts.parts):
+        raise EditError("The message has no such block.")
+    return parts.parts[index]
+
+
+def _item_of(site: Site) -> Path:
+    return site.path if isinstance(site.path[-1], int) else site.path[:-1]
+
+
+def _with_text(raw: bytes, sites: tuple[Site, ...], marks: list[Mark], text: str) -> bytes:
+    """Of a result's several text parts one stays: the last with a cache mark, or else the first."""
+    marked = {mark.path[:-1] for mark in marks}
+    kept = next((site for site in reversed(sites[1:]) if _item_of(site) in marked), sites[0])
+    raw = put(raw, kept.path, kept.spell(text))
+    for site in reversed(sites):
+        if site is not kept:
+            raw = remove(raw, _item_of(site))
+    return raw
+
+
+def _as_list(dialect: Dialect, raw: bytes, path: Path) -> bytes:
+    """A string that stands for one text block, written out as that block."""
+    node = Node.of(raw).at(path)
+    if node is None or not node.is_string:
+        return raw
+    if node.raw == b'""':
+        return put(raw, path, b"[]")
+    return put(raw, path, b"[%b]" % put(spell(dialect.text_part), ("text",), node.raw))
+
+
+def _spell_mark(key: str, lifetime: int, usual: int) -> bytes:
+    fields, _ = _MARKS[key]
+    return spell(fields if lifetime == usual else fields | {"ttl": _ttl(key, lifetime)})
+
+
+def setting_lifetime(root: Node, path: Path, lifetime: int) -> Splice:
+    return putting(root, (*path, "ttl"), spell(_ttl(str(path[-1]), lifetime)))
+
+
+def _ttl(key: str, lifetime: int) -> str:
+    if _TTLS.get(lifetime) not in _MARKS[key][1]:
+        raise EditError(f"This API has no cache lifetime of {lifetime} seconds.")
+    return _TTLS[lifetime]
+
+
+def with_marks(
+    dialect: Dialect, section: Section, raw: bytes, wanted: Mapping[int, int], key: str, usual: int
+) -> bytes:
+    """Gives the piece exactly these lifetimes, by block. A mark that stays keeps its other fields.
+
+    Where marks are items of a list, the result can be two pieces, or none.
+    """
+    parts = parts_of(dialect, section, raw)
+    missing = dict(wanted)
+    for mark in reversed(parts.marks):
+        lifetime = missing.pop(mark.block, 0)
+        if lifetime and lifetime != (mark.lifetime or usual):
+            raw = spliced(raw, [setting_lifetime(Node.of(raw), mark.path, lifetime)])
+        elif not lifetime:
+            path = mark.path[:-1] if mark.path[-1] == CACHE_POINT else mark.path
+            raw = remove(raw, path) if path else b""
+    if missing:
+        parts = parts_of(dialect, section, raw)
+        # Text appended to a tool's message becomes part of its result, so a position can be past the end.
+        holders = {_part(parts, min(index, len(parts.parts) - 1)).holder: index for index in sorted(missing)}
+        for holder, index in reversed(holders.items()):
+            raw = _with_new_mark(dialect, raw, holder, key, _spell_mark(key, missing[index], usual))
+    return raw
+
+
+def _with_new_mark(dialect: Dialect, raw: bytes, holder: Path | None, key: str, mark: bytes) -> bytes:
+    if holder is None:
+        raise EditError("This block cannot take a cache mark.")
+    node = Node.of(raw)[holder]
+    if key == CACHE_POINT:
+        return spliced(raw, [(node.end, node.end, b',{"%b":%b}' % (key.encode(), mark))])
+    if node.raw == b'""' or node.is_list or node.is_null:
+        raise EditError("Empty text cannot take a cache mark.")
+    if node.is_string:
+        raw, holder = _as_list(dialect, raw, holder), (*holder, 0)
+    return put(raw, (*holder, key), mark)
+
+
+def with_tools_sorted(dialect: Dialect, section: Section, raw: bytes, ranks: Mapping[int, int]) -> bytes:
+    """Sorts the definitions within each list of a piece that holds several."""
+    root = Node.of(raw)
+    lists: dict[Path, list[tuple[int, Node]]] = {}
+    for index, part in enumerate(parts_of(dialect, section, raw).parts):
+        if part.holder and isinstance(part.holder[-1], int):
+            lists.setdefault(part.holder[:-1], []).append((ranks[index], root[part.holder]))
+    moves = (zip(tools, sorted(tools, key=lambda tool: tool[0]), strict=True) for tools in lists.values())
+    return spliced(raw, [(old.start, old.end, new.raw) for pairs in moves for (_, old), (_, new) in pairs])

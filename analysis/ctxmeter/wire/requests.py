@@ -1,0 +1,88 @@
+"""A request's JSON to the conversation model."""
+
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import unquote
+
+from msgspec.structs import replace
+
+from ctxmeter.conversation import EMPTY, RUN_MARK, Breakpoint, Request, Section, Window
+from ctxmeter.wire.credentials import SIGNED, redact
+from ctxmeter.wire.dialect import Dialect
+from ctxmeter.wire.entries import EntryCache
+from ctxmeter.wire.layout import Layout, Run, SentBody
+from ctxmeter.wire.limits import check_size
+from ctxmeter.wire.parts import CACHE_CONTROL, LIFETIMES
+from ctxmeter.wire.spans import Node, Splice, putting, spell, spliced
+from ctxmeter.wire.values import Object, dig, loads, mapping, string
+
+
+def read_request(
+    cache: EntryCache, dialect: Dialect, path: str, headers: Mapping[str, str], data: bytes
+) -> Request | None:
+    check_size(len(data))
+    root = Node.of(data)
+    nodes = [(section, node) for section, at in dialect.slots if (node := root.at(at)) and not node.is_null]
+    cuts = [_cut(node) for _, node in nodes if not node.is_list or node.item_texts()]
+    settings = mapping(loads(spliced(data, [(0, root.start, b""), *((start, end, b"0") for start, end, _ in cuts)])))
+    if not dialect.accepts(path, settings):
+        return None
+    cuts += [putting(root, at, spell(safe)) for at, safe in redact(settings)]
+    for _, at in dialect.slots:
+        mapping(dig(settings, *at[:-1])).pop(str(at[-1]), None)
+
+    model = string(settings.pop("model", None)) or _model_in(dialect, path)
+    request = Request(dialect.api, model, Window(), settings=settings, signed=_is_signed(headers))
+    dialect.settle(request, path)
+
+    cache.age()
+    runs = [Run(section, node, cache.entries(dialect, section, _texts(node))) for section, node in nodes]
+    lifts_opening = dialect.opens_with_system and not request.continues
+    layout = Layout(dialect, root, runs, headers.get("anthropic-beta", ""), lifts_opening)
+    tools, system, messages = (cache.history(dialect, EMPTY, layout.messages[section]) for section in Section)
+    complete = request.window.complete and not request.continues
+    in_order = sorted((run for run in runs if run.entries), key=lambda run: run.node.start)
+    pieces = tuple([entry.piece for entry in run.entries] for run in in_order)
+    return replace(
+        request,
+        window=Window(tools, system, messages, complete),
+        breakpoints=_breakpoints(layout, request.settings),
+        body=SentBody(spliced(data, [(0, root.start, b""), *cuts]), pieces, layout),
+    )
+
+
+def _cut(node: Node) -> Splice:
+    return node.start + node.is_list, node.end - node.is_list, RUN_MARK
+
+
+def _texts(node: Node) -> Any:
+    return node.item_texts() if node.is_list else [node.raw]
+
+
+def _is_signed(headers: Mapping[str, str]) -> bool:
+    return headers.get("authorization", "").startswith(SIGNED[:5])
+
+
+def _model_in(dialect: Dialect, path: str) -> str:
+    found = dialect.path.search(path)
+    name = unquote(next(filter(None, found.groups()), "")) if found else ""
+    is_named_arn = name.startswith("arn:") and (":inference-profile/" in name or ":foundation-model/" in name)
+    return name.rpartition("/")[2] if is_named_arn else name
+
+
+def usual_lifetime(settings: Object) -> int:
+    """Of an OpenAI breakpoint that names none."""
+    return LIFETIMES.get(string(dig(settings, "prompt_cache_options", "ttl")), LIFETIMES["30m"])
+
+
+def automatic_lifetime(settings: Object) -> int:
+    """Of the top-level mark, which stands for one on the last block; 0 without it."""
+    mark = settings.get(CACHE_CONTROL)
+    return LIFETIMES.get(string(mark.get("ttl")), LIFETIMES["5m"]) if isinstance(mark, dict) else 0
+
+
+def _breakpoints(layout: Layout, settings: Object) -> tuple[Breakpoint, ...]:
+    lifetimes = {position: mark.lifetime or usual_lifetime(settings) for position, _, mark in layout.marks}
+    if (lifetime := automatic_lifetime(settings)) and (last := layout.last_block()):
+        lifetimes.setdefault(last, lifetime)
+    return tuple(Breakpoint(*pair) for pair in sorted(lifetimes.items()))

@@ -1,0 +1,170 @@
+"""Finds values in JSON text and changes them in place, so that every other byte stays as it was."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+from msgspec import Raw
+from msgspec.json import Decoder
+
+from ctxmeter.wire.limits import MAX_ITEMS, LimitError, UnreadableError, check
+from ctxmeter.wire.values import Path, check_values, guarded, without_lone_surrogates
+
+type Splice = tuple[int, int, bytes | memoryview]
+
+END = -1
+"""As a path's last step: after the last item of a list."""
+
+_OBJECT = Decoder(dict[str, Raw]).decode
+_ARRAY = Decoder(list[Raw]).decode
+_OPENING = re.compile(rb"(?:\xef\xbb\xbf)?\s*")
+_BEFORE_FIELD = re.compile(rb'\s*[{,]\s*("(?:[^"\\]|\\.)*+")\s*:\s*')
+_BEFORE_ITEM = re.compile(rb"\s*[\[,]\s*")
+_CLOSING = re.compile(rb"\s*\{?\s*\}\s*")
+
+
+class Node:
+    """One value of a JSON text. Its children are found only when asked for."""
+
+    def __init__(self, data: bytes, legible: bytes, start: int, end: int, key_start: int | None = None) -> None:
+        self.data = data
+        self._legible = legible
+        self.start = start
+        self.end = end
+        self.key_start = start if key_start is None else key_start
+
+    @classmethod
+    def of(cls, data: bytes) -> Self:
+        check_values(data)
+        start = opening.end() if (opening := _OPENING.match(data)) else 0
+        node = cls(data, data, start, len(data))
+        try:
+            _ = node.fields, node._raw_items
+        except LimitError:
+            raise
+        except UnreadableError:
+            return cls(data, without_lone_surrogates(data), start, len(data))
+        return node
+
+    @property
+    def raw(self) -> bytes:
+        return self.data[self.start : self.end]
+
+    @property
+    def is_list(self) -> bool:
+        return self.data.startswith(b"[", self.start)
+
+    @property
+    def is_string(self) -> bool:
+        return self.data.startswith(b'"', self.start)
+
+    @property
+    def is_null(self) -> bool:
+        return self.data.startswith(b"n", self.start)
+
+    @cached_property
+    def fields(self) -> dict[str, "Node"]:
+        if not self.data.startswith(b"{", self.start):
+            return {}
+        fields, at = {}, self.start
+        values = guarded(_OBJECT, memoryview(self._legible)[self.start : self.end])
+        check(len(values), MAX_ITEMS, "fields in one object")
+        for key, raw in values.items():
+            before = _BEFORE_FIELD.match(self._legible, at)
+            if not before or not self._legible.startswith(raw, before.end()):
+                break
+            at = before.end() + len(raw)
+            fields[key] = Node(self.data, self._legible, before.end(), at, before.start(1))
+        if not _CLOSING.fullmatch(self._legible, at, self.end):
+            raise UnreadableError("The body has an object with the same key twice.")
+        return fields
+
+    @cached_property
+    def _raw_items(self) -> list[Raw]:
+        items = guarded(_ARRAY, memoryview(self._legible)[self.start : self.end]) if self.is_list else []
+        check(len(items), MAX_ITEMS, "items in one list")
+        return items
+
+    @cached_property
+    def item_spans(self) -> list[tuple[int, int]]:
+        spans, end = [], self.start
+        for raw in self._raw_items:
+            start = before.end() if (before := _BEFORE_ITEM.match(self.data, end)) else end
+            end = start + len(raw)
+            spans.append((start, end))
+        return spans
+
+    def item_texts(self) -> Sequence[Any]:
+        """Each item's own bytes, as buffers. Nothing is copied."""
+        if self._legible is self.data:
+            return self._raw_items
+        view = memoryview(self.data)
+        return [view[start:end] for start, end in self.item_spans]
+
+    def at(self, path: Path) -> "Node | None":
+        node: Node | None = self
+        for step in path:
+            if node is None:
+                break
+            if isinstance(step, str):
+                node = node.fields.get(step)
+            elif 0 <= step < len(node.item_spans):
+                node = Node(self.data, self._legible, *node.item_spans[step])
+            else:
+                node = None
+        return node
+
+    def __getitem__(self, path: Path) -> "Node":
+        if (node := self.at(path)) is None:
+            raise UnreadableError("The body does not have the shape that its API documents.")
+        return node
+
+    def child_spans(self) -> list[tuple[int, int]]:
+        """A field's span takes in its key."""
+        return self.item_spans or [(field.key_start, field.end) for field in self.fields.values()]
+
+
+def spell(value: Any) -> bytes:
+    """ASCII only: mitmproxy cuts an edited WebSocket message at any byte."""
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+def spliced(data: bytes, splices: Iterable[Splice]) -> bytes:
+    view, chunks, at = memoryview(data), [], 0
+    for start, end, text in sorted(splices, key=lambda splice: splice[:2]):
+        chunks += [view[at:start], text]
+        at = end
+    return b"".join([*chunks, view[at:]])
+
+
+def putting(root: Node, path: Path, text: bytes) -> Splice:
+    """Replaces the value at the path, or adds it, with any parents that are missing or null."""
+    if node := root.at(path):
+        return node.start, node.end, text
+    step, parent = path[-1], root.at(path[:-1])
+    entry, brackets = (spell(step) + b":" + text, b"{%b}") if isinstance(step, str) else (text, b"[%b]")
+    if parent is None or not root.data.startswith(brackets[:1], parent.start):
+        return putting(root, path[:-1], brackets % entry)
+    if siblings := parent.child_spans():
+        return siblings[-1][1], siblings[-1][1], b"," + entry
+    return parent.start + 1, parent.start + 1, entry
+
+
+def put(data: bytes, path: Path, text: bytes) -> bytes:
+    return spliced(data, [putting(Node.of(data), path, text)])
+
+
+def removing(root: Node, path: Path) -> Splice:
+    """Takes out the value at the path, if there is one, with its key and one comma."""
+    if (node := root.at(path)) is None:
+        return 0, 0, b""
+    siblings = root[path[:-1]].child_spans()
+    if index := siblings.index((node.key_start, node.end)):
+        return siblings[index - 1][1], node.end, b""
+    return node.key_start, siblings[1][0] if len(siblings) > 1 else node.end, b""
+
+
+def remove(data: bytes, path: Path) -> bytes:
+    return spliced(data, [removing(Node.of(data), path)])

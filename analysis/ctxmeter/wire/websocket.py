@@ -1,0 +1,125 @@
+"""Cuts a Responses WebSocket into exchanges, each shaped like the same call streamed over HTTP."""
+
+from collections import defaultdict, deque
+from collections.abc import Mapping
+
+from msgspec import Struct, field
+
+from ctxmeter.exchange import Exchange, Frame
+from ctxmeter.wire.apis.responses import FINAL_EVENTS
+from ctxmeter.wire.credentials import safe_url
+from ctxmeter.wire.limits import MAX_BODY_BYTES, UnreadableError
+from ctxmeter.wire.spans import Node, put, remove, spell
+from ctxmeter.wire.values import Object, dig, loads, mapping, string
+
+_MAX_WAITING = 64
+
+
+class _Response(Struct):
+    exchange: Exchange
+    events: bytearray = field(default_factory=bytearray)
+    id: str = ""
+
+    def ended(self, at: float) -> Exchange:
+        self.exchange.ended, self.exchange.response_body = at, bytes(self.events)
+        return self.exchange
+
+
+class _Lane(Struct):
+    """The responses of one `stream_id`, which the server takes in order."""
+
+    waiting: deque[_Response] = field(default_factory=deque)
+    latest: _Response | None = None
+
+
+class Socket:
+    """Feed it every frame of one connection, in order. It raises nothing: the reader judges each exchange."""
+
+    def __init__(self, url: str, headers: Mapping[str, str]) -> None:
+        self._url = safe_url(url)
+        self._headers = {name: value for name, value in headers.items() if name != "content-encoding"}
+        self._lanes: defaultdict[str, _Lane] = defaultdict(_Lane)
+        self._steering: dict[str, list[bytes]] = {}
+        """By the id of the response that was steered: the input that the server puts before its successor's."""
+
+    def feed(self, frame: Frame) -> list[Exchange]:
+        try:
+            if frame.from_client:
+                return self._sent(frame)
+            return self._received(mapping(loads(frame.content)), frame)
+        except UnreadableError:
+            return [self._begun(frame.content, frame.at).ended(frame.at)] if frame.from_client else []
+
+    def close(self, at: float, by_client: bool = True) -> list[Exchange]:
+        unfinished = [response.ended(at) for lane in self._lanes.values() for response in lane.waiting]
+        for exchange in unfinished:
+            exchange.client_aborted, exchange.failure = by_client, "The WebSocket closed."
+        self._lanes.clear()
+        return sorted(unfinished, key=lambda exchange: exchange.started)
+
+    def _begun(self, body: bytes, at: float) -> _Response:
+        return _Response(Exchange(self._url, at, self._headers, body))
+
+    def _sent(self, frame: Frame) -> list[Exchange]:
+        root = Node.of(frame.content)
+        kind, lane, parent = (_text(root, key) for key in ("type", "stream_id", "previous_response_id"))
+        if kind == "response.steer":
+            self._steering.setdefault(parent, []).append(b",".join(_input_items(root)))
+            if len(self._steering) > _MAX_WAITING:
+                del self._steering[next(iter(self._steering))]
+        if kind != "response.create":
+            return []
+        steered = self._steering.pop(parent, [])
+        response = self._begun(_with_input_before(frame.content, steered), frame.at)
+        response.exchange.forwarded_body = frame.forwarded and _with_input_before(frame.forwarded, steered)
+        response.exchange.rewriting = frame.rewriting
+        waiting = self._lanes[lane].waiting
+        waiting.append(response)
+        return [waiting.popleft().ended(frame.at)] if len(waiting) > _MAX_WAITING else []
+
+    def _received(self, event: Object, frame: Frame) -> list[Exchange]:
+        kind, lane = string(event.get("type")), self._lanes.get(string(event.get("stream_id")))
+        if kind == "response.steer.failed" and (steered := self._steering.get(_steered_id(event))):
+            steered.pop(0)
+        if lane is None or not (kind == "error" or kind.startswith("response.")) or kind.startswith("response.steer"):
+            return []
+        if kind == "response.created":
+            self._start_successor(lane, frame.at)
+        if not lane.waiting:
+            return []
+        response = lane.waiting[0]
+        response.id = response.id or string(dig(event, "response", "id"))
+        response.exchange.status, response.exchange.first_byte = 200, response.exchange.first_byte or frame.at
+        if len(response.events) <= MAX_BODY_BYTES:  # one frame more, and the reader refuses it
+            response.events += b"data: " + frame.content.translate(None, b"\r\n") + b"\n\n"
+        if kind != "error" and kind not in FINAL_EVENTS:
+            return []
+        lane.latest = _Response(response.exchange, id=response.id) if response.id else lane.latest
+        return [lane.waiting.popleft().ended(frame.at)]
+
+    def _start_successor(self, lane: _Lane, at: float) -> None:
+        """After steering, the server starts a response that no frame asked for, with its parent's settings."""
+        if lane.latest and (steered := self._steering.pop(lane.latest.id, None)):
+            body = remove(lane.latest.exchange.request_body, ("generate",))
+            body = put(body, ("previous_response_id",), spell(lane.latest.id))
+            lane.waiting.appendleft(self._begun(_with_input_before(remove(body, ("input",)), steered), at))
+
+
+def _steered_id(event: Object) -> str:
+    return string(dig(event, "steer", "previous_response_id"))
+
+
+def _text(root: Node, key: str) -> str:
+    return string(loads(node.raw)) if (node := root.at((key,))) else ""
+
+
+def _input_items(root: Node) -> list[bytes]:
+    if (node := root.at(("input",))) is None:
+        return []
+    return [b'{"role":"user","content":%b}' % node.raw] if node.is_string else list(map(bytes, node.item_texts()))
+
+
+def _with_input_before(body: bytes, steered: list[bytes]) -> bytes:
+    if not steered:
+        return body
+    return put(body, ("input",), b"[%b]" % b",".join(filter(None, [*steered, *_input_items(Node.of(body))])))
