@@ -1,0 +1,1 @@
+"""The real agents, offline, against the stand-in. `.ci/install-agents DIR` installs them; set CTXMETER_AGENTS=DIR."""
