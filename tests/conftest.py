@@ -6,6 +6,16 @@ import pytest
 
 from tests.shared import SHARED
 
+OTHER_HOMES = {
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "CTXMETER_RATES",
+    "GEMINI_CLI_HOME",
+    "OPENCODE_DB",
+    "PI_CODING_AGENT_DIR",
+    "PI_CODING_AGENT_SESSION_DIR",
+}
+
 os.environ["CTXMETER_OFFLINE"] = "1"
 if (SHARED / "tiktoken").is_dir():
     os.environ["TIKTOKEN_CACHE_DIR"] = str(SHARED / "tiktoken")
@@ -15,7 +25,7 @@ def point_at_scratch(patch, home):
     patch.setenv("HOME", str(home))
     patch.setenv("CTXMETER_DB", str(home / "store" / "ctxmeter.db"))
     for name in list(os.environ):
-        if name.startswith("XDG_") or name.upper().endswith("_PROXY") or name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):
+        if name.startswith("XDG_") or name.upper().endswith("_PROXY") or name in OTHER_HOMES:
             patch.delenv(name)
 
 

@@ -9,7 +9,6 @@ from msgspec import json, structs
 from ctxmeter.conversation import Api, Breakpoint, Call, History, Identity, Reply, Request, Source, Window
 from ctxmeter.store.content import read_content
 from ctxmeter.store.database import AMONG, Store, listed, pack, unpack
-from ctxmeter.store.pricing import price_columns
 from ctxmeter.store.texts import read_texts
 
 SECTION_COLUMNS = ("tools_id", "system_id", "messages_id")
@@ -20,7 +19,7 @@ _read_breakpoints = json.Decoder(tuple[Breakpoint, ...]).decode
 
 
 def call_columns(call: Call) -> dict[str, object]:
-    """The columns that follow from the call alone, without its place or its requests."""
+    """The columns that follow from the call alone, without its place, prices or requests."""
     reply, billed = call.reply, call.reply.billed
     return {
         "key": call.key,
@@ -44,7 +43,6 @@ def call_columns(call: Call) -> dict[str, object]:
         "output_tokens": billed.output,
         "reasoning_tokens": billed.reasoning,
         "context_tokens": call.context_tokens,
-        **price_columns(call),
         "reply_message_ids": pack([message.id for message in reply.messages]),
         "reply": json.encode(structs.replace(reply, messages=())).decode(),
         "identity": json.encode(call.identity).decode(),

@@ -12,6 +12,8 @@ from ctxmeter.store import bodies
 from ctxmeter.store.database import AMONG, Store, listed, pack
 from ctxmeter.store.texts import squeeze
 
+WHOLE = "id NOT IN hollow"
+
 type Row = tuple[object, ...]
 
 
@@ -36,6 +38,8 @@ class NewContent:
             if rows:
                 marks = ", ".join("?" * len(rows[0]))
                 self._store.db.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({marks})", sorted(rows))
+        written = listed(row[0] for rows in self._rows.values() for row in rows)
+        self._store.db.execute(f"DELETE FROM hollow WHERE id {AMONG}", (written,))
 
     def write_request(self, request: Request) -> int:
         return self._store.insert("request", self._requests[id(request)])
@@ -55,6 +59,7 @@ class NewContent:
             "signed": request.signed,
             "envelope_id": self._text(body.envelope) if body else None,
             "run_ids": pack([self._run(pieces) for pieces in body.runs] if body else []),
+            "has_text": True,
         }
 
     def _text(self, data: bytes) -> int | None:
@@ -65,7 +70,7 @@ class NewContent:
         return text_id
 
     def _is_linked(self, table: str, link_id: int) -> bool:
-        sql = f"SELECT 1 FROM {table} WHERE id = ?"
+        sql = f"SELECT 1 FROM {table} WHERE id = ? AND {WHOLE}"
         return link_id in self._links[table] or self._store.db.execute(sql, (link_id,)).fetchone() is not None
 
     def _history(self, head: History) -> int:
@@ -88,7 +93,8 @@ class NewContent:
 
     def _unstored[T](self, table: str, items: dict[int, T]) -> dict[int, T]:
         stored = {
-            row[0] for row in self._store.db.execute(f"SELECT id FROM {table} WHERE id {AMONG}", (listed(items),))
+            row[0]
+            for row in self._store.db.execute(f"SELECT id FROM {table} WHERE id {AMONG} AND {WHOLE}", (listed(items),))
         }
         return {item_id: item for item_id, item in items.items() if item_id not in stored}
 

@@ -4,6 +4,7 @@ from msgspec import json
 
 from ctxmeter.billing import prices
 from ctxmeter.conversation import Api, Call, Reply, Request, Window
+from ctxmeter.errors import CtxmeterError
 from ctxmeter.store import settings
 from ctxmeter.store.database import Store
 
@@ -23,6 +24,15 @@ def price_columns(call: Call) -> dict[str, float | None]:
     return {column: getattr(cost, name, None) for column, name in COSTS.items()} | {
         column: getattr(rates, name, None) for column, name in RATES.items()
     }
+
+
+def price_columns_or_none(store: Store, call: Call) -> dict[str, float | None]:
+    """While the user's rate cards have a mistake, the call stays unpriced until they are put right."""
+    try:
+        return price_columns(call)
+    except CtxmeterError:
+        settings.put(store, PRICED_WITH, None)
+        return dict.fromkeys((*COSTS, *RATES))
 
 
 def follow_rate_cards(store: Store) -> None:

@@ -51,6 +51,12 @@ class History(Table, table=True):
     message_id: int
 
 
+class Hollow(Table, table=True):
+    """A history, message or block whose text was pruned, and is to be stored again if it comes back."""
+
+    id: int = Field(primary_key=True)
+
+
 class Piece(Table, table=True):
     id: int = Field(primary_key=True)
     skeleton: bytes  # zstd; JSON with a mark in place of each text
@@ -77,6 +83,7 @@ class Request(Table, table=True):
     signed: bool
     envelope_id: int | None  # a text; None for a transcript's call
     run_ids: bytes
+    has_text: bool
 
 
 class Session(Table, table=True):
@@ -108,8 +115,8 @@ class Call(Table, table=True):
     __table_args__ = (Index("call_by_time", "source", "started"), NEVER_REUSE_IDS)
 
     id: int = Field(primary_key=True)
-    key: str = Field(unique=True)
-    twin_key: str | None = Field(index=True)  # the same call in a transcript
+    key: str = Field(unique=True)  # from the first record of the call, so that it never changes
+    twin_key: str | None = Field(index=True)  # from its other record, where both the wire and a transcript gave one
     session_id: int = Field(index=True)
     thread_id: int = Field(index=True)
     run: str

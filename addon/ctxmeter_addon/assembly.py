@@ -1,0 +1,15 @@
+"""The addons, in the order in which they see each event."""
+
+from ctxmeter_addon.hosts import ProviderHosts
+from ctxmeter_addon.privacy import LoopbackOnly, QuietLog
+from ctxmeter_addon.recording import Recording
+
+
+def build() -> list[object]:
+    recording = Recording()
+    return [
+        LoopbackOnly(),
+        QuietLog(),
+        ProviderHosts(recording.note_passed_host),
+        recording,
+    ]

@@ -1,0 +1,87 @@
+"""mitmproxy's flows, live or saved, as the library's traffic."""
+
+import time
+from typing import Any
+
+from mitmproxy import http
+from mitmproxy.websocket import WebSocketMessage
+
+from ctxmeter import wire
+from ctxmeter.exchange import Exchange, Frame
+from ctxmeter.pipeline.traffic import SocketClosed, SocketFrame, SocketOpened
+
+REWRITE = "ctxmeter.rewrite"
+FRAME_REWRITE = "ctxmeter.frame_rewrite"
+FIRST_BYTE = "ctxmeter.first_byte"
+HOLD_REPLY = "ctxmeter.hold_reply"
+"""A key in a flow's metadata that keeps its reply from streaming, so that another addon can read it first."""
+
+
+def note_rewrite(flow: http.HTTPFlow, sent: bytes, forwarded: bytes | None, rewriting: dict[str, Any]) -> None:
+    """`sent` is the agent's body, still encoded. `forwarded` is the plain JSON that went on, None if unchanged."""
+    encoding = flow.request.headers.get("content-encoding", "")
+    flow.metadata[REWRITE] = [sent if forwarded else None, encoding, forwarded, rewriting]
+
+
+def note_frame_rewrite(flow: http.HTTPFlow, sent: bytes, rewriting: dict[str, Any]) -> None:
+    """For the latest message of the flow, whose content is by now what goes on."""
+    flow.metadata[FRAME_REWRITE] = [sent, rewriting]
+
+
+def is_call(flow: http.HTTPFlow) -> bool:
+    return wire.is_call(flow.request.method, flow.request.path.partition("?")[0])
+
+
+def is_call_socket(flow: http.HTTPFlow) -> bool:
+    return wire.is_call(flow.request.method, flow.request.path.partition("?")[0], websocket=True)
+
+
+def safe_url(flow: http.HTTPFlow) -> str:
+    return wire.safe_url(flow.request.url)
+
+
+def safe_headers(message: http.Message) -> dict[str, str]:
+    return wire.safe_headers(message.headers.items(multi=True))  # type: ignore[no-untyped-call]
+
+
+def exchange_of(flow: http.HTTPFlow) -> Exchange:
+    request, response = flow.request, flow.response
+    exchange = Exchange(safe_url(flow), request.timestamp_start, safe_headers(request), request.raw_content or b"")
+    if REWRITE in flow.metadata:
+        sent, encoding, exchange.forwarded_body, exchange.rewriting = flow.metadata[REWRITE]
+        if sent is not None:
+            exchange.request_body = sent
+            exchange.request_headers["content-encoding"] = encoding
+    if response:
+        exchange.status = response.status_code
+        exchange.response_headers = safe_headers(response)
+        exchange.response_body = response.raw_content or b""
+        exchange.first_byte = flow.metadata.get(FIRST_BYTE, response.timestamp_start)
+        exchange.ended = response.timestamp_end
+    if flow.error:
+        exchange.failure = flow.error.msg
+        exchange.ended = flow.error.timestamp
+        exchange.client_aborted = _client_left(flow.error.msg)
+    return exchange
+
+
+def socket_opened(flow: http.HTTPFlow) -> SocketOpened:
+    return SocketOpened(flow.id, safe_url(flow), safe_headers(flow.request))
+
+
+def socket_frame(flow: http.HTTPFlow, message: WebSocketMessage) -> SocketFrame:
+    frame = Frame(message.from_client, message.content, message.timestamp)
+    if noted := flow.metadata.pop(FRAME_REWRITE, None):
+        sent, frame.rewriting = noted
+        if sent != message.content:
+            frame.content, frame.forwarded = sent, message.content
+    return SocketFrame(flow.id, frame)
+
+
+def socket_closed(flow: http.HTTPFlow) -> SocketClosed:
+    return SocketClosed(flow.id, (flow.websocket and flow.websocket.timestamp_end) or time.time())
+
+
+def _client_left(message: str) -> bool:
+    """mitmproxy tells the two sides apart only in its wording."""
+    return "client" in message.lower() or "CANCEL" in message

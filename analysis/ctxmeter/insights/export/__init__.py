@@ -1,0 +1,1 @@
+"""Data out: the rows, and the files and spans that they become."""

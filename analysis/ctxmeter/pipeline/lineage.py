@@ -1,0 +1,157 @@
+"""Tracing a call to an earlier one by its content alone, for agents that send no ids."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from ctxmeter.conversation import Block, Call, History, Kind, Message, Outcome, Purpose, Role, Source
+from ctxmeter.store.database import AMONG, Store, listed, unpack
+from ctxmeter.store.selection import CALLS_WITH_SESSIONS
+from ctxmeter.store.threads import Place
+
+SEARCHED_MESSAGES = 64
+CALLS_PER_MARK = 32
+DISTINCTIVE_CHARS = 40
+RECENT_CALLS = 400
+PHRASE = re.compile(r"[\w][\w .,:/-]{15,79}")
+"""Words that read the same as plain text and inside JSON."""
+
+
+class Ancestor(NamedTuple):
+    place: Place
+    is_branch: bool
+    """The history leaves the thread's at an earlier call than its latest."""
+
+
+class Recent(NamedTuple):
+    """One of the agent's recent threads."""
+
+    place: Place
+    title: str
+    latest_id: int
+    latest_at: float
+    calls: int
+    quoted: int
+    """How many of its replies the new call quotes."""
+    latest_is_quoted: bool
+    title_is_quoted: bool
+
+
+def remember(store: Store, call: Call, call_id: int) -> None:
+    """Leaves the marks by which `ancestor` finds this call."""
+    history = _without_reminders(call.request.window.messages)
+    newest = [*call.reply.messages, *filter(None, [history.last])]
+    marks = {history.id, *(block.id for message in newest for block in message.blocks if _is_distinctive(block))}
+    store.db.executemany("INSERT OR IGNORE INTO link VALUES (?, ?)", [(mark, call_id) for mark in marks if mark])
+
+
+def ancestor(store: Store, call: Call, run: str, session_id: int | None = None) -> Ancestor | None:
+    """The stored call whose history this one repeats or extends, even if older parts were cut or replaced."""
+    history = _without_reminders(call.request.window.messages)
+    prefixes: dict[int, int] = {}
+    blocks: dict[int, int] = {}
+    outputs: dict[int, int] = {}
+    for link in islice(_links(history), SEARCHED_MESSAGES):
+        prefixes[link.id] = link.length
+        if link.last is not None:
+            blocks |= {block.id: link.length - 1 for block in link.last.blocks if _is_distinctive(block)}
+            if link.last.role is Role.ASSISTANT:
+                outputs[link.length - 1] = link.last.id
+    hits: defaultdict[int, set[int]] = defaultdict(set)
+    for mark in [*prefixes, *(blocks if outputs else ())]:
+        sql = f"SELECT call_id FROM link WHERE mark = ? ORDER BY call_id DESC LIMIT {CALLS_PER_MARK}"
+        for (call_id,) in store.db.execute(sql, (mark,)):
+            hits[call_id].add(mark)
+    rows = store.db.execute(
+        f"SELECT call.id, session_id, thread_id, run, outcome, reply_message_ids FROM {CALLS_WITH_SESSIONS} "
+        f"WHERE call.id {AMONG} AND agent = ? AND session_id = coalesce(?, session_id) AND purpose IN (?, ?)",
+        (listed(hits), call.identity.agent, session_id, Purpose.TURN, Purpose.PREWARM),
+    )
+    latest_output = _start_of_last_run(outputs)
+    ranked = []
+    for call_id, found_session, thread_id, found_run, outcome, reply_ids in rows.fetchall():
+        shared = max((prefixes[mark] for mark in hits[call_id] & prefixes.keys()), default=-1)
+        echoed = max((blocks[mark] for mark in hits[call_id] & blocks.keys()), default=-1)
+        asks_again = shared == history.length and not outputs and call.identity.purpose is Purpose.TURN
+        if asks_again and outcome == Outcome.OK:
+            continue  # the same opening question, once answered, starts another session
+        is_answered_so = outputs.get(shared) in unpack(reply_ids) or echoed >= shared
+        is_latest = _is_latest_turn(store, thread_id, call_id)
+        is_direct = shared >= latest_output
+        rank = (found_run == run, is_direct, is_answered_so, is_latest and is_direct, max(shared, echoed), call_id)
+        ranked.append((rank, Ancestor(Place(found_session, thread_id), is_direct and not is_latest)))
+    return max(ranked)[1] if ranked else None
+
+
+def quote(call: Call) -> str:
+    """The longest phrase that the model itself wrote in its reply."""
+    asked = "\n".join(_texts(call.request.window.messages.last))
+    written = (text for message in call.reply.messages for text in _texts(message))
+    phrases = (phrase for text in written for phrase in PHRASE.findall(text.replace("\\n", "\n")[:4000]))
+    return next((phrase for phrase in sorted(phrases, key=len, reverse=True)[:8] if phrase not in asked), "").strip()
+
+
+def recent_threads(store: Store, call: Call, run: str) -> list[Recent]:
+    """The agent's recent threads, latest first, each with how much of it this call quotes."""
+    rows = store.db.execute(
+        f"SELECT call.id, session_id, thread_id, call.started, quote, title FROM {CALLS_WITH_SESSIONS} "
+        f"WHERE call.id IN (SELECT id FROM call WHERE source = ? AND started <= ? ORDER BY started DESC LIMIT ?) "
+        "AND agent = ? AND run = ? ORDER BY call.started DESC",
+        (Source.WIRE, call.started + 60, RECENT_CALLS, call.identity.agent, run),
+    ).fetchall()
+    text = opening_text(call)
+    quoted = {call_id for call_id, *_, phrase, _ in rows if phrase and phrase in text}
+    calls = Counter(row[2] for row in rows)
+    quotes = Counter(thread_id for thread_id, _ in {(row[2], row[4]) for row in rows if row[0] in quoted})
+    threads: dict[int, Recent] = {}
+    for call_id, session_id, thread_id, started, _, title in rows:
+        if thread_id not in threads:
+            place, counts = Place(session_id, thread_id), (calls[thread_id], quotes[thread_id])
+            threads[thread_id] = Recent(
+                place, title, call_id, started, *counts, call_id in quoted, mentions(text, title)
+            )
+    return list(threads.values())
+
+
+def opening_text(call: Call) -> str:
+    opening = call.request.window.messages.prefix(SEARCHED_MESSAGES)
+    return "\n".join(text for message in opening for text in _texts(message))
+
+
+def mentions(text: str, title: str) -> bool:
+    phrase = PHRASE.search(title)
+    return bool(title) and (phrase[0].strip() if phrase else title) in text
+
+
+def _texts(message: Message | None) -> Iterator[str]:
+    return (block.text for block in (message.blocks if message else ()) if block.kind in (Kind.TEXT, Kind.TOOL_CALL))
+
+
+def _links(history: History) -> Iterator[History]:
+    while history.parent is not None:
+        yield history
+        history = history.parent
+
+
+def _without_reminders(history: History) -> History:
+    """Some agents end each request with a system message that the next request does not repeat."""
+    return next((link for link in _links(history) if link.last and link.last.role is not Role.SYSTEM), history)
+
+
+def _is_distinctive(block: Block) -> bool:
+    return bool(block.call_id or block.opaque_chars) or len(block.text) >= DISTINCTIVE_CHARS
+
+
+def _start_of_last_run(outputs: dict[int, int]) -> int:
+    """One reply can be several messages."""
+    start = max(outputs, default=0)
+    while start - 1 in outputs:
+        start -= 1
+    return start
+
+
+def _is_latest_turn(store: Store, thread_id: int, call_id: int) -> bool:
+    later = "SELECT 1 FROM call WHERE thread_id = ? AND id > ? AND purpose = ? AND outcome = ?"
+    return not store.db.execute(later, (thread_id, call_id, Purpose.TURN, Outcome.OK)).fetchone()

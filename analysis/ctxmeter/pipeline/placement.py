@@ -1,0 +1,167 @@
+"""Which session and thread a call belongs to: by the agent's ids where it sends them, else by its history."""
+
+from ctxmeter import agents
+from ctxmeter.conversation import Call, Kind, Purpose, Source, ThreadKind
+from ctxmeter.pipeline import lineage
+from ctxmeter.store import threads
+from ctxmeter.store.calls import load_calls
+from ctxmeter.store.database import Store
+from ctxmeter.store.threads import INFERRED, MAIN_KEY, Place
+
+SIDE_PURPOSES = (Purpose.TITLE, Purpose.ROUTER, Purpose.SIDE)
+SAME_SITTING_SECONDS = 600.0
+QUOTES_OF_A_DIGEST = 3
+TITLE_CHARS = 120
+
+
+def session_key(call: Call) -> str:
+    identity = call.identity
+    return f"{identity.agent}:{identity.session}" if identity.session else f"{INFERRED}{call.key}"
+
+
+def has_ids(call: Call) -> bool:
+    identity = call.identity
+    return bool(identity.session) and (bool(identity.thread) or not identity.subagent)
+
+
+class Placer:
+    """Places the calls of one transaction."""
+
+    def __init__(self, store: Store, run: str, project: str) -> None:
+        self._store = store
+        self._run = run
+        self._project = project
+        self._named: set[Place] = set()
+
+    def place(self, call: Call, continued: Place | None) -> Place:
+        """`continued` is the place of the response that the call names as its history."""
+        if has_ids(call) or call.source is Source.TRANSCRIPT:
+            place = self._by_ids(call)
+        else:
+            place = continued or self._by_history(call)
+        if place not in self._named:
+            self._name(call, place)
+        return place
+
+    def _by_ids(self, call: Call) -> Place:
+        identity = call.identity
+        session_id = self._session(call)
+        if identity.purpose in SIDE_PURPOSES:
+            return self._branch(call, threads.main_thread(self._store, session_id), ThreadKind.SIDE)
+        if not identity.thread:
+            return threads.main_thread(self._store, session_id)
+        parent = threads.find_thread(self._store, session_id, identity.parent_thread)
+        kind = ThreadKind.SUBAGENT if identity.subagent else ThreadKind.FORK
+        parent = parent or threads.main_thread(self._store, session_id).thread_id
+        return threads.open_thread(self._store, session_id, identity.thread, kind, parent)
+
+    def _by_history(self, call: Call) -> Place:
+        identity = call.identity
+        session_id = self._session(call) if identity.session else None
+        is_side = identity.purpose in SIDE_PURPOSES
+        found = lineage.ancestor(self._store, call, self._run, session_id)
+        if found and is_side:
+            return self._branch(call, found.place, ThreadKind.SIDE)
+        if found and identity.subagent and self._kind(found.place) is ThreadKind.MAIN:
+            return self._branch(call, found.place, ThreadKind.SUBAGENT)
+        if found:
+            forks = found.is_branch and identity.purpose is Purpose.TURN and not identity.subagent
+            return self._branch(call, found.place, ThreadKind.FORK) if forks else found.place
+        recent = lineage.recent_threads(self._store, call, self._run)
+        recent = [thread for thread in recent if session_id in (None, thread.place.session_id)]
+        place = self._after_reply(call, recent) or self._beside(call, recent)
+        if place:
+            return place
+        main = threads.main_thread(self._store, self._session(call))
+        if is_side or identity.subagent:
+            return self._branch(call, main, ThreadKind.SIDE if is_side else ThreadKind.SUBAGENT)
+        return main
+
+    def _after_reply(self, call: Call, recent: list[lineage.Recent]) -> Place | None:
+        """A new history that opens with what a thread's last reply wrote: a subagent's task, or a summary."""
+        if call.identity.purpose is not Purpose.TURN:
+            return None
+        for thread in recent:
+            if not thread.latest_is_quoted:
+                continue
+            [latest] = load_calls(self._store, [thread.latest_id])
+            if any(block.kind is Kind.TOOL_CALL for message in latest.reply.messages for block in message.blocks):
+                if call.started - thread.latest_at < SAME_SITTING_SECONDS:
+                    return self._branch(call, thread.place, ThreadKind.SUBAGENT)
+            elif self._kind(thread.place) is ThreadKind.SIDE:
+                if latest.identity.purpose is Purpose.TURN:
+                    return self._parent(thread.place)
+            elif latest.identity.purpose is Purpose.COMPACTION or (
+                thread.calls > 2 and call.context_tokens < latest.context_tokens
+            ):
+                return thread.place
+        return None
+
+    def _beside(self, call: Call, recent: list[lineage.Recent]) -> Place | None:
+        """A call about a thread that does not repeat its messages: a title, a router, a flattened summary."""
+        identity = call.identity
+        hosts = [thread for thread in recent if self._could_host(call, thread)]
+        host = max(hosts, key=lambda thread: (thread.quoted, thread.title_is_quoted, thread.latest_at), default=None)
+        if host is None:
+            return None
+        place = self._parent(host.place) if self._kind(host.place) is ThreadKind.SIDE else host.place
+        if identity.purpose in (Purpose.COMPACTION, Purpose.KEEPALIVE) or (
+            identity.compaction and not identity.subagent
+        ):
+            return place
+        if identity.subagent:
+            return self._branch(call, threads.main_thread(self._store, place.session_id), ThreadKind.SUBAGENT)
+        return self._branch(call, place, ThreadKind.SIDE)
+
+    def _could_host(self, call: Call, thread: lineage.Recent) -> bool:
+        identity = call.identity
+        is_current = call.started - thread.latest_at < SAME_SITTING_SECONDS
+        if identity.purpose in SIDE_PURPOSES:
+            return is_current and bool(thread.quoted or thread.title_is_quoted)
+        if identity.purpose is Purpose.COMPACTION or identity.subagent:
+            return is_current or bool(thread.quoted)
+        if identity.compaction:
+            return bool(thread.quoted)
+        return thread.quoted >= QUOTES_OF_A_DIGEST and not call.request.window.tools
+
+    def _session(self, call: Call) -> int:
+        key = session_key(call)
+        known = threads.find_session(self._store, key)
+        return known or threads.create_session(self._store, key, call.identity.agent, call.started)
+
+    def _branch(self, call: Call, parent: Place, kind: ThreadKind) -> Place:
+        return threads.open_thread(self._store, parent.session_id, f"{INFERRED}{call.key}", kind, parent.thread_id)
+
+    def _kind(self, place: Place) -> ThreadKind:
+        return ThreadKind(self._value("SELECT kind FROM thread WHERE id = ?", place.thread_id))
+
+    def _parent(self, place: Place) -> Place:
+        return Place(place.session_id, int(self._value("SELECT parent_id FROM thread WHERE id = ?", place.thread_id)))
+
+    def _value(self, sql: str, row_id: int) -> str:
+        return str(self._store.db.execute(sql, (row_id,)).fetchone()[0])
+
+    def _name(self, call: Call, place: Place) -> None:
+        project, title = call.identity.project or self._project, ""
+        is_main = place.thread_id == threads.find_thread(self._store, place.session_id, MAIN_KEY)
+        known_title = self._value("SELECT title FROM session WHERE id = ?", place.session_id)
+        if is_main and not known_title:
+            title = " ".join(agents.first_prompt(call.request.window.messages).split())[:TITLE_CHARS]
+        threads.name_session(self._store, place.session_id, project, title)
+        if title and call.source is Source.WIRE:
+            self._adopt_earlier_side_calls(call, place.session_id, title)
+        if project and (known_title or title or not is_main):
+            self._named.add(place)
+
+    def _adopt_earlier_side_calls(self, call: Call, session_id: int, title: str) -> None:
+        """A router or a title call can come before the session's first turn."""
+        waiting = self._store.db.execute(
+            "SELECT session.id, min(call.id) FROM session JOIN call ON call.session_id = session.id "
+            "WHERE updated BETWEEN :at - :sitting AND :at + :sitting AND title = '' AND agent = :agent AND run = :run "
+            "AND session.key LIKE '~%' GROUP BY session.id HAVING min(purpose IN ('title', 'router', 'side'))",
+            {"at": call.started, "sitting": SAME_SITTING_SECONDS, "agent": call.identity.agent, "run": self._run},
+        )
+        for orphan, call_id in waiting.fetchall():
+            if lineage.mentions(lineage.opening_text(load_calls(self._store, [call_id])[0]), title):
+                threads.merge_sessions(self._store, orphan, session_id)
+                return

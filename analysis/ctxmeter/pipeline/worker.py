@@ -1,0 +1,158 @@
+"""The process that records what `capture` sends it, until its input ends."""
+
+import os
+import pickle
+import queue
+import signal
+import sqlite3
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import json
+
+from ctxmeter import wire
+from ctxmeter.billing import prices, tokens
+from ctxmeter.conversation import Accuracy, Call, Outcome
+from ctxmeter.errors import CtxmeterError
+from ctxmeter.exchange import Exchange
+from ctxmeter.pipeline import capture
+from ctxmeter.pipeline.capture import Notice
+from ctxmeter.pipeline.recorder import Recorder
+from ctxmeter.pipeline.traffic import Assembler, Traffic, calls_in
+from ctxmeter.store.database import BUSY_SECONDS, Store, is_busy
+
+BUSY_SECONDS_WHILE_FAILING = 0.2
+QUIET_SECONDS = 1.0
+ANALYSIS_SHARE = 0.1
+"""Analysing a long live session again and again may take at most this share of the time."""
+
+
+class Worker:
+    def __init__(self, path: Path, run: str, project: str) -> None:
+        self._path = path
+        self._run = run
+        self._project = project
+        self._assembler = Assembler()
+        self._recorder: Recorder | None = None
+        self._busy_seconds = BUSY_SECONDS
+        self._next_analysis = 0.0
+
+    def handle(self, traffic: Traffic) -> None:
+        try:
+            exchanges = self._assembler.exchanges(traffic)
+        except Exception as error:
+            exchanges = []
+            _tell(_problem(error))
+        for exchange in exchanges:
+            self._record(exchange)
+        if calls_in(traffic):
+            _tell(Notice(settled=1))
+
+    def analyse(self) -> None:
+        """Does the pages' work ahead of them. If this fails they do it themselves, and report why."""
+        if self._recorder and self._recorder.changed_sessions and time.monotonic() >= self._next_analysis:
+            began = time.monotonic()
+            sessions, self._recorder.changed_sessions = self._recorder.changed_sessions, set()
+            with suppress(Exception):
+                from ctxmeter.insights.refresh import refresh
+
+                refresh(self._recorder.store, sorted(sessions))
+            self._next_analysis = began + (time.monotonic() - began) / ANALYSIS_SHARE
+
+    def open(self) -> Recorder:
+        if self._recorder and self._recorder.store.was_removed():
+            self.close()
+        if self._recorder is None:
+            self._recorder = Recorder(Store(self._path, self._busy_seconds), self._run, self._project)
+        return self._recorder
+
+    def close(self) -> None:
+        if self._recorder:
+            self._recorder.store.close()
+            self._recorder = None
+
+    def _record(self, exchange: Exchange) -> None:
+        try:
+            call = self.open().record(exchange)
+        except Exception as error:
+            _tell(_problem(error))
+            if is_busy(error) or is_busy(error.__cause__ or error):
+                self._wait_for_locks(BUSY_SECONDS_WHILE_FAILING)
+            return
+        self._wait_for_locks(BUSY_SECONDS)
+        if call and call.id:
+            _tell(Notice(call_line(call)))
+
+    def _wait_for_locks(self, seconds: float) -> None:
+        """After one long wait in vain, waiting as long for each further call would hold up a stop for ever."""
+        if self._recorder and seconds != self._busy_seconds:
+            self._recorder.store.db.execute(f"PRAGMA busy_timeout = {round(seconds * 1000)}")
+        self._busy_seconds = seconds
+
+
+def call_line(call: Call) -> str:
+    reply, receipt = call.reply, call.reply.billed
+    parts = ["".join(filter(str.isprintable, call.model))[:60] or "unknown model"]
+    if reply.receipt:
+        about = "~" if reply.accuracy is Accuracy.ESTIMATED else ""
+        parts += [f"{about}{receipt.input:,} in", f"{about}{receipt.output:,} out"]
+        if not about:
+            parts.append(f"{receipt.cache_read / max(receipt.input, 1):.0%} cached")
+        try:
+            cost = prices.cost_of(call)
+            parts.append(f"{about}${cost.total:.4f}" if cost else "unpriced")
+        except CtxmeterError as error:
+            parts.append(f"unpriced: {error}")
+    if reply.outcome is not Outcome.OK:
+        parts.append(f"{reply.outcome} {reply.status}" if reply.status >= 400 else reply.outcome)
+    return "  ".join(parts)
+
+
+def _problem(error: Exception) -> Notice:
+    if isinstance(error, wire.UnreadableError):
+        return Notice(str(error), capture.TOO_LARGE if isinstance(error, wire.LimitError) else capture.UNREADABLE)
+    if isinstance(error, CtxmeterError | sqlite3.DatabaseError | OSError):
+        return Notice(str(error), capture.UNWRITABLE)
+    return Notice(type(error).__name__, capture.FAULT)  # its message could quote the request
+
+
+def _tell(notice: Notice) -> None:
+    with suppress(OSError):  # the proxy was killed, but what it sent is still worth writing
+        os.write(sys.stdout.fileno(), json.encode(notice) + b"\n")
+
+
+def _read_input(inbox: queue.Queue[Traffic | None]) -> None:
+    with suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            inbox.put(pickle.load(sys.stdin.buffer))
+    inbox.put(None)
+
+
+def main(path: str, run: str, project: str) -> None:
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_IGN)  # the end of the input is the only way to stop without loss
+    if hasattr(os, "nice"):
+        os.nice(10)
+    threading.Thread(target=tokens.fetch_vocabulary, daemon=True).start()
+    inbox: queue.Queue[Traffic | None] = queue.Queue(maxsize=2)
+    threading.Thread(target=_read_input, args=[inbox], daemon=True).start()
+    worker = Worker(Path(path), run, project)
+    with suppress(CtxmeterError):  # reported with each call that it costs
+        worker.open()
+    while True:
+        try:
+            traffic = inbox.get(timeout=QUIET_SECONDS)
+        except queue.Empty:
+            worker.analyse()
+            continue
+        if traffic is None:
+            break
+        worker.handle(traffic)
+    worker.close()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

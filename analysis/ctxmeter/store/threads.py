@@ -1,0 +1,85 @@
+"""Creating, finding and merging the rows of sessions and threads."""
+
+from typing import NamedTuple
+
+from ctxmeter.conversation import ThreadKind
+from ctxmeter.store.database import Store
+
+INFERRED = "~"
+"""Starts the key of a session or thread for which the agent gave no id."""
+MAIN_KEY = ""
+
+
+class Place(NamedTuple):
+    session_id: int
+    thread_id: int
+
+
+def find_session(store: Store, key: str) -> int | None:
+    row = store.db.execute("SELECT id FROM session WHERE key = ?", (key,)).fetchone()
+    return int(row[0]) if row else None
+
+
+def create_session(store: Store, key: str, agent: str, started: float) -> int:
+    row = {"key": key, "agent": agent, "project": "", "title": "", "started": started, "updated": started}
+    return store.insert("session", row | {"revision": 0})
+
+
+def find_thread(store: Store, session_id: int, key: str) -> int | None:
+    row = store.db.execute("SELECT id FROM thread WHERE session_id = ? AND key = ?", (session_id, key)).fetchone()
+    return int(row[0]) if row else None
+
+
+def open_thread(store: Store, session_id: int, key: str, kind: ThreadKind, parent_id: int | None = None) -> Place:
+    """The session's thread with this key, new if need be."""
+    row = {"session_id": session_id, "key": key, "kind": kind, "parent_id": parent_id}
+    return Place(session_id, find_thread(store, session_id, key) or store.insert("thread", row))
+
+
+def main_thread(store: Store, session_id: int) -> Place:
+    return open_thread(store, session_id, MAIN_KEY, ThreadKind.MAIN)
+
+
+def note_activity(store: Store, session_id: int, first: float, last: float) -> None:
+    store.db.execute(
+        "UPDATE session SET started = min(started, ?), updated = max(updated, ?), revision = revision + 1 WHERE id = ?",
+        (first, last, session_id),
+    )
+
+
+def name_session(store: Store, session_id: int, project: str, title: str) -> None:
+    """The first project and title that are known stay."""
+    store.db.execute(
+        "UPDATE session SET project = iif(project = '', ?, project), title = iif(title = '', ?, title) WHERE id = ?",
+        (project, title, session_id),
+    )
+
+
+def give_key(store: Store, session_id: int, key: str) -> None:
+    """Tells a session that was inferred from its history what the agent calls it."""
+    row = store.db.execute("SELECT key FROM session WHERE id = ?", (session_id,)).fetchone()
+    if not row or not row[0].startswith(INFERRED) or key.startswith(INFERRED):
+        return
+    if known := find_session(store, key):
+        merge_sessions(store, session_id, known)
+    else:
+        store.db.execute("UPDATE session SET key = ?, revision = revision + 1 WHERE id = ?", (key, session_id))
+
+
+def merge_sessions(store: Store, source: int, target: int) -> None:
+    db = store.db
+    for thread_id, key in db.execute("SELECT id, key FROM thread WHERE session_id = ?", (source,)).fetchall():
+        if same := find_thread(store, target, key):
+            db.execute("UPDATE call SET thread_id = ? WHERE thread_id = ?", (same, thread_id))
+            db.execute(
+                "UPDATE thread SET parent_id = ? WHERE session_id IN (?, ?) AND parent_id = ?",
+                (same, source, target, thread_id),
+            )
+            db.execute("DELETE FROM thread WHERE id = ?", (thread_id,))
+    for table in ("thread", "call"):
+        db.execute(f"UPDATE {table} SET session_id = ? WHERE session_id = ?", (target, source))
+    db.execute("DELETE FROM result WHERE session_id = ?", (source,))
+    removed = db.execute("DELETE FROM session WHERE id = ? RETURNING project, title, started, updated", (source,))
+    [(project, title, started, updated)] = removed.fetchall()
+    name_session(store, target, project, title)
+    note_activity(store, target, started, updated)

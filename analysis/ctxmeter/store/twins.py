@@ -1,0 +1,88 @@
+"""Recognising a call that the store already has, from another file or from the wire and a transcript both."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ctxmeter.conversation import Call, Receipt, Source
+from ctxmeter.store.database import AMONG, Store, listed
+from ctxmeter.store.selection import CALLS_WITH_SESSIONS
+
+# A transcript's time can be that of the reply's end, and a reply can take many minutes.
+CLOCKS_APART_SECONDS = 1800.0
+ROUNDED_SECONDS = 0.01
+
+
+class Stored(NamedTuple):
+    id: int
+    key: str
+    source: str
+    session_id: int
+    output_tokens: int
+
+
+_COLUMNS = "call.id, call.key, source, session_id, output_tokens"
+
+
+def stored_copies(store: Store, calls: Sequence[Call]) -> dict[str, Stored]:
+    """The stored copy of each call that has one, by the call's key."""
+    keys = listed(call.key for call in calls)
+    copies = {
+        key: Stored(*row)
+        for column in ("twin_key", "key")
+        for key, *row in store.db.execute(f"SELECT {column}, {_COLUMNS} FROM call WHERE {column} {AMONG}", (keys,))
+    }
+    first, last = min(call.started for call in calls), max(call.started for call in calls)
+    nearby = {source for source in Source if _has_calls(store, source, first, last)}
+    claimed = {copy.id for copy in copies.values()}
+    for call in calls:
+        if call.key not in copies:
+            found = _same_capture(store, call) if call.source is Source.WIRE else []
+            if nearby - {call.source}:
+                found += _twins(store, call)
+            if copy := next((each for each in found if each.id not in claimed), None):
+                copies[call.key] = copy
+                claimed.add(copy.id)
+    return copies
+
+
+def _has_calls(store: Store, source: Source, first: float, last: float) -> bool:
+    span = (source, first - CLOCKS_APART_SECONDS, last + CLOCKS_APART_SECONDS)
+    return bool(store.db.execute("SELECT 1 FROM call WHERE source = ? AND started BETWEEN ? AND ?", span).fetchone())
+
+
+def _same_capture(store: Store, call: Call) -> list[Stored]:
+    """The same exchange saved in another format, which rounds its times."""
+    rows = store.db.execute(
+        f"SELECT {_COLUMNS} FROM call JOIN request ON request.id = request_id "
+        "WHERE source = ? AND started BETWEEN ? AND ? AND response_id = ? AND response_id != '' AND messages_id = ?",
+        (
+            Source.WIRE,
+            call.started - ROUNDED_SECONDS,
+            call.started + ROUNDED_SECONDS,
+            call.reply.id,
+            call.request.window.messages.id,
+        ),
+    )
+    return [Stored(*row) for row in rows]
+
+
+def _twins(store: Store, call: Call) -> list[Stored]:
+    """By the provider's id where both records have one; else by the agent and the receipt. Nearest in time first."""
+    receipt = call.reply.billed if call.reply.receipt else Receipt()
+    rows = store.db.execute(
+        f"SELECT {_COLUMNS} FROM {CALLS_WITH_SESSIONS} "
+        "WHERE source = :other AND call.started BETWEEN :at - :apart AND :at + :apart AND twin_key IS NULL AND "
+        "iif(response_id != '' AND :id != '', response_id = :id, agent = :agent AND :input > 0 AND "
+        "fresh_tokens + cache_read_tokens + cache_write_tokens = :input AND output_tokens = :output) "
+        "ORDER BY abs(call.started - :at)",
+        {
+            "other": Source.TRANSCRIPT if call.source is Source.WIRE else Source.WIRE,
+            "at": call.started,
+            "apart": CLOCKS_APART_SECONDS,
+            "id": call.reply.id,
+            "agent": call.identity.agent,
+            "input": receipt.input,
+            "output": receipt.output,
+        },
+    )
+    return [Stored(*row) for row in rows]

@@ -1,0 +1,91 @@
+"""Real mitmdump with the addon, for tests and benchmarks."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+BIN = Path(sys.executable).parent
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=90, what="the condition"):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"{what} did not come within {seconds} s"
+        time.sleep(0.05)
+    return result
+
+
+def ctxmeter(*arguments, check=True, **options):
+    done = subprocess.run([BIN / "ctxmeter", *map(str, arguments)], capture_output=True, text=True, **options)
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def replay(file, *arguments):
+    """Runs `mitmdump -r FILE` to its end, and returns what it printed."""
+    command = [BIN / "mitmdump", "-s", ROOT / "addon.py", "-n", "-r", file, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+class Proxy:
+    """`with Proxy(upstream_url) as proxy` is reverse mode; `Proxy()` is regular. Leaving it writes all that is pending.
+
+    Keyword arguments are mitmproxy options. It uses the store that $CTXMETER_DB names.
+    """
+
+    def __init__(self, upstream=None, *, port=None, arguments=(), scripts=(ROOT / "addon.py",), env=None, **options):
+        self.port = port or free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.env = os.environ | (env or {})
+        self.certificate = Path(self.env["HOME"]) / ".mitmproxy" / "mitmproxy-ca-cert.pem"
+        self.command = [BIN / "mitmdump", "-p", str(self.port), *arguments]
+        self.command += ["--mode", f"reverse:{upstream}"] if upstream else []
+        self.command += [part for script in scripts for part in ("-s", script)]
+        self.command += [part for name, value in options.items() for part in ("--set", f"{name}={value}")]
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def start(self):
+        with tempfile.NamedTemporaryFile(dir=self.env["HOME"], suffix=".log", delete=False) as log:
+            self._log = Path(log.name)
+            self.process = subprocess.Popen(
+                self.command, stdout=log, stderr=log, stdin=subprocess.DEVNULL, env=self.env
+            )
+        try:
+            wait_for(lambda: "listening on" in self.log or self.process.poll() is not None, what="the proxy")
+            assert self.process.poll() is None, self.log
+        except BaseException:
+            self.stop(signal.SIGKILL)
+            raise
+        return self
+
+    @property
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+    def wait_for_calls(self, count):
+        """Waits until this many calls are stored, by the lines that the addon prints."""
+        wait_for(lambda: self.log.count(" ctxmeter  ") > count, what=f"call {count}")
+
+    def stop(self, how=signal.SIGTERM):
+        if self.process.poll() is None:
+            self.process.send_signal(how)
+        return self.process.wait(timeout=180)
