@@ -1,0 +1,107 @@
+"""Starts the tools that ctxmeter is measured against: offline, with a scratch home, on loopback.
+
+Install them with `benchmarks/install-peers DIR` and set CTXMETER_PEERS=DIR.
+"""
+
+import fcntl
+import os
+import socket
+import struct
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+START_SECONDS = 180
+OFFLINE = {
+    "HEADROOM_OFFLINE": "1",
+    "HEADROOM_BEACON": "off",
+    "HEADROOM_TELEMETRY": "off",
+    "HEADROOM_UPDATE_CHECK": "off",
+    "HEADROOM_BINARIES_OFFLINE": "1",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "HF_HUB_OFFLINE": "1",
+}
+SET_INTERFACE_FLAGS, UP = 0x8914, 0x1
+
+
+class Peer(NamedTuple):
+    url: str
+    pid: int
+    home: Path
+
+
+def installed():
+    return all(program(name).exists() for name in ("headroom", "claude-tap"))
+
+
+def program(name):
+    return Path(os.environ.get("CTXMETER_PEERS", "peers")).absolute() / name / "bin" / name
+
+
+def is_isolated():
+    return "CTXMETER_ISOLATED" in os.environ
+
+
+def isolate():
+    """Starts this program again in a network namespace of its own, which has only loopback. Call it first."""
+    if not is_isolated():
+        os.execvpe(
+            "unshare",
+            ["unshare", "--net", "--map-root-user", sys.executable, *sys.orig_argv[1:]],
+            os.environ | {"CTXMETER_ISOLATED": "1"},
+        )
+    with socket.socket() as control:
+        fcntl.ioctl(control, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", UP))
+
+
+def headroom(upstream):
+    switches = ["--no-telemetry", "--no-subscription-tracking", "--no-rate-limit"]
+    upstreams = [word for api in ("anthropic", "openai", "gemini") for word in (f"--{api}-api-url", upstream)]
+    return _running("headroom", ["proxy", *switches, *upstreams, "--port"])
+
+
+def claude_tap(upstream, client="claude"):
+    switches = ["--tap-no-launch", "--tap-no-open", "--tap-no-live", "--tap-host", "127.0.0.1"]
+    target = ["--tap-client", client, "--tap-proxy-mode", "reverse", "--tap-target", upstream]
+    return _running("claude-tap", [*switches, *target, "--tap-port"])
+
+
+@contextmanager
+def _running(name, arguments):
+    """`arguments` end with the option that takes the port."""
+    if not program(name).exists():
+        sys.exit(f"{name} is not installed. Run benchmarks/install-peers DIR and set CTXMETER_PEERS=DIR.")
+    if not is_isolated():
+        sys.exit("Call peers.isolate() before starting a peer.")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with tempfile.TemporaryDirectory() as home, (Path(home) / "log").open("wb") as log:
+        vocabulary = {key: os.environ[key] for key in ("TIKTOKEN_CACHE_DIR",) if key in os.environ}
+        process = subprocess.Popen(
+            [program(name), *arguments, str(port)],
+            env={"HOME": home, "PATH": os.defpath, **OFFLINE, **vocabulary},
+            cwd=home,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+        )
+        try:
+            _wait_for(port, process, Path(log.name))
+            yield Peer(f"http://127.0.0.1:{port}", process.pid, Path(home))
+        finally:
+            process.kill()
+            process.wait()
+
+
+def _wait_for(port, process, log):
+    deadline = time.monotonic() + START_SECONDS
+    while process.poll() is None and time.monotonic() < deadline:
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return
+        time.sleep(0.2)
+    sys.exit(f"{process.args[0]} did not start:\n{log.read_text()[-2000:]}")
