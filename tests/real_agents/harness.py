@@ -90,7 +90,7 @@ class Bench:
         return self.run(sys.executable, "-m", "ctxmeter_cli", *arguments)
 
     def compacting_task(self):
-        """Two turns, since Gemini CLI compacts only at a prompt: reads, fills the window, reads again, edits, checks."""
+        """Reads, fills the window, reads again, edits, checks. Two turns: Gemini CLI compacts only up to a prompt."""
         agent, shop = self.agent, self.project / "shop.py"
         shop.write_text("def total(prices):\n    return max(prices)\n")
         (self.project / "check.sh").write_text("grep -q 'sum(prices)' shop.py && echo passed | tee checked\n")

@@ -1,0 +1,1 @@
+"""Scripted sample sessions, and their generator."""
