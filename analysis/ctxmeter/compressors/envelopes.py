@@ -1,6 +1,7 @@
-"""Separates a tool's own output from what the agent wraps around it. The wrapping is passed on as it is."""
+"""Separates a tool's own output from what the agent wraps around it. No compressor sees the wrapping."""
 
 import re
+import shlex
 from typing import NamedTuple
 
 HEAD_CHARS = 20_000
@@ -15,6 +16,7 @@ HEADS = re.compile(
     )""",
     re.VERBOSE | re.DOTALL,
 )
+ECHO = re.compile(r"Command: \S+ -l?c (.{40,}?)\nChunk ID: ", re.DOTALL)
 TAILS = (
     "\n<system-reminder>",
     "\nShell cwd was reset to ",
@@ -41,3 +43,13 @@ def unwrap(text: str) -> Enveloped:
     found = (text.find(mark, start) for mark in TAILS)
     body = text[start : min((at for at in found if at >= 0), default=len(text))].rstrip("\n")
     return Enveloped(text[:start], body, text[start + len(body) :])
+
+
+def without_echo(head: str, command: str) -> str:
+    """Codex may open a result with the command that the call just above it holds."""
+    echo = ECHO.match(head)
+    try:
+        same = echo is not None and shlex.split(echo[1]) == [command]
+    except ValueError:
+        same = False
+    return head[: echo.start(1)] + "(as called)" + head[echo.end(1) :] if echo and same else head

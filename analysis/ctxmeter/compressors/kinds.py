@@ -6,6 +6,7 @@ from ctxmeter.compressors import builds, diffs, json_documents, logs, passing_te
 from ctxmeter.compressors.envelopes import unwrap
 from ctxmeter.compressors.numbering import without_numbers
 from ctxmeter.compressors.origin import SAMPLE_CHARS, looks_like_code, origin_of
+from ctxmeter.compressors.outlines import GRAMMARS, suffix_of
 from ctxmeter.conversation import Block
 
 SENTENCE_END = re.compile(r"[a-z]{2}[.?!](?: [A-Z]|\n)")
@@ -26,7 +27,7 @@ def kind_of(text: str, call: Block | None = None) -> str:
         ("search", lambda: origin.searches or many(search_results.MATCH)),
         ("diff", lambda: diffs.is_diff(sample)),
         ("json", lambda: json_documents.OPENING.match(sample) and not logs.opens_entry(lines[0][:30])),
-        ("code", lambda: looks_like_code(sample)),
+        ("code", lambda: suffix_of(origin.path) in GRAMMARS or looks_like_code(sample)),
         ("tests", lambda: passing_tests.PASSED.search(sample)),
         ("build", lambda: many(builds.PROGRESS)),
         ("log", lambda: 3 * sum(map(logs.opens_entry, lines)) > len(lines)),

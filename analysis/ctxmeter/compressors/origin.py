@@ -11,8 +11,8 @@ PROTECTED = frozenset({Action.SUBAGENT, Action.PLAN, Action.ASK})
 RECALL_TOOL = re.compile(r"ctxmeter[\W_]*recall$")
 RECALL_USE = re.compile(r"\.recall\b|\.originals[/\\]+\d|ctxmeter\w*[\W_]+recall\b")
 """Any mention of a route counts, since an agent may put one in a variable, a loop or a pipe."""
-OUTPUT_FILE = re.compile(r"\.(?:log|out|output)$|/tool-results/")
-SHOWS_FILE = re.compile(r"\bgit\b[^\n|;&]{0,200}\b(?:show|cat-file)\b[^\n|;&]{0,200}:[\w./]")
+OUTPUT_FILE = re.compile(r"\.(?:log|out|output|jsonl|ndjson)$|/tool-results/")
+SHOWS_FILE = re.compile(r"\bgit\b[^\n|;&]{0,200}\b(?:show|cat-file)\b[^\n|;&]{0,200}:([\w./][^\s|;&]*)")
 CODE_LINE = re.compile(r"^(?:[ \t]*(?:def|class|func|fn|import|package|return|const|#include) |.*[{;]$)", re.MULTILINE)
 SAMPLE_CHARS = 4_000
 
@@ -20,6 +20,7 @@ SAMPLE_CHARS = 4_000
 class Origin(NamedTuple):
     label: str = "an earlier result"
     """Names the call in a pointer."""
+    command: str = ""
     path: str = ""
     """The file, if the result is a read of just one."""
     protected: bool = False
@@ -41,6 +42,7 @@ def origin_of(call: Block | None) -> Origin:
     shows_source = any(not OUTPUT_FILE.search(path) for path in read) or (use.action is Action.READ and not read)
     return Origin(
         label=_label(call.name, use.command, use.files[0].path if use.files else ""),
+        command=use.command,
         path=read.pop() if len(read) == 1 and use.action is Action.READ else "",
         protected=recalls or use.action in PROTECTED,
         recalls=recalls,
@@ -50,7 +52,7 @@ def origin_of(call: Block | None) -> Origin:
 
 
 def _shows_file(command: str) -> bool:
-    return "git" in command and SHOWS_FILE.search(command) is not None
+    return "git" in command and any(not OUTPUT_FILE.search(path) for path in SHOWS_FILE.findall(command))
 
 
 def _label(tool: str, command: str, path: str) -> str:

@@ -1,18 +1,25 @@
 """Text that the model can still see earlier in the window becomes a pointer to it."""
 
 import re
+from collections.abc import Iterable
 from itertools import islice
 from typing import NamedTuple
 
+from ctxmeter.compressors.diffs import is_diff
 from ctxmeter.compressors.envelopes import unwrap
 from ctxmeter.compressors.notes import NOTE_MARK, counted, remark
 from ctxmeter.compressors.numbering import without_numbers
 from ctxmeter.compressors.origin import origin_of
-from ctxmeter.compressors.visible import SMALLEST_SOURCE, Source, Visible
+from ctxmeter.compressors.shrinking import clearly_smaller
+from ctxmeter.compressors.visible import SMALLEST_SOURCE, Run, Source, Visible
 from ctxmeter.conversation import Block
 
 SHORTEST_RUN = 240  # characters hidden by one pointer
 AS_ABOVE = "as above in"
+DIFF_SIGNS = {"+": "added line", " ": "unchanged line"}
+NO_LINE = "\n"  # equals no line of any text
+STAYS = re.compile(r"^(?:FAIL|ERROR|E  |--- FAIL|not ok|error\b|\S+:? error\b)", re.MULTILINE)
+"""That a failure is still there after a change is news, even in the same words."""
 RECENT_RESULTS = 3
 LONGEST_WRAPPING = 1_000
 REMINDER = re.compile(r"(\s*<system-reminder>\n)([^<]{200,})(\n</system-reminder>\s*)")
@@ -40,30 +47,38 @@ def whole(text: str, visible: Visible) -> Pointed | None:
     """All or nothing, since an agent cannot quote from a file that it sees in fragments."""
     if len(text) < SHORTEST_RUN:
         return None
-    plain = without_numbers(text).split("\n")
-    source = visible.holder(plain)
+    source = visible.holder(without_numbers(text).split("\n"))
     if source is None:
         return None
     lines = text.split("\n")
     between = _pointer(f"{counted(len(lines) - 2, 'line')}, unchanged,", source)
-    return Pointed(f"{lines[0]}\n{between}\n{lines[-1]}", (source.block_id,))
+    pointed = f"{lines[0]}\n{between}\n{lines[-1]}"
+    return Pointed(pointed, (source.block_id,)) if clearly_smaller(pointed, text) else None
 
 
 def runs(text: str, visible: Visible) -> Pointed | None:
-    """Each long repeated run keeps its first and last line, which show where it is in the earlier result."""
+    """Each long repeated run keeps its first and last line, which show where it is in the earlier text."""
     if len(text) < SHORTEST_RUN:
         return None
-    lines = text.split("\n")
-    kept: list[str] = []
     targets: dict[int, None] = {}
+    lines = text.split("\n")
+    lines = _pointed(lines, visible.runs(lines), "line", targets)
+    for sign, noun in DIFF_SIGNS.items() if is_diff(text) else ():
+        unsigned = [line[1:] if line.startswith(sign) else NO_LINE for line in lines]
+        lines = _pointed(lines, visible.runs(unsigned), noun, targets)
+    return Pointed("\n".join(lines), tuple(targets)) if targets else None
+
+
+def _pointed(lines: list[str], found: Iterable[Run], noun: str, targets: dict[int, None]) -> list[str]:
+    kept: list[str] = []
     done = 0
-    for start, end, source in visible.runs(lines):
-        hidden = lines[start + 1 : end - 1]
-        if sum(map(len, hidden)) >= SHORTEST_RUN and not any(NOTE_MARK in line for line in hidden):
-            kept += [*lines[done : start + 1], _pointer(counted(len(hidden), "line"), source)]
+    for start, end, source in found:
+        hidden = "\n".join(lines[start + 1 : end - 1])
+        if len(hidden) >= SHORTEST_RUN and NOTE_MARK not in hidden and not STAYS.search(hidden):
+            kept += [*lines[done : start + 1], _pointer(counted(end - start - 2, noun), source)]
             targets[source.block_id] = None
             done = end - 1
-    return Pointed("\n".join(kept + lines[done:]), tuple(targets)) if targets else None
+    return kept + lines[done:]
 
 
 def reminder(tail: str, visible: Visible) -> Pointed | None:

@@ -18,7 +18,7 @@ from ctxmeter.compressors import (
     tables,
     terminal,
 )
-from ctxmeter.compressors.envelopes import Enveloped, unwrap
+from ctxmeter.compressors.envelopes import Enveloped, unwrap, without_echo
 from ctxmeter.compressors.kinds import kind_of
 from ctxmeter.compressors.notes import Route, has_note, note, remark
 from ctxmeter.compressors.origin import Origin, looks_like_code, origin_of
@@ -75,18 +75,19 @@ def compress_result(
     repeated = None
     if visible is not None and repeats.asked_again(call, visible):
         visible = None
-    if visible is not None:
+    quotable = origin.verbatim or (looks_like_code(body) and not diffs.is_diff(body))
+    if visible is not None and quotable:
         repeated = repeats.whole(body, visible)
     steps = [] if repeated else shrink(body, origin, lossy=route is not None)
     shorter = with_note(body, steps, text, route)
     if not clearly_smaller(shorter, body):
         shorter, steps = body, []
-    if visible is not None and not repeated and not origin.verbatim and not looks_like_code(body):
+    if visible is not None and not quotable:
         repeated = repeats.runs(shorter, visible)
     shorter, targets = repeated or (shorter, ())
     if visible is not None and (reminded := repeats.reminder(tail, visible)):
         tail, targets = reminded.text, (*targets, *reminded.targets)
-    result = head + shorter + tail
+    result = without_echo(head, origin.command) + shorter + tail
     if not clearly_smaller(result, text):
         return None
     return Compressed(result, tuple(dict.fromkeys(targets)), any(step.lossy for step in steps))

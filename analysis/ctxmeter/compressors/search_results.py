@@ -13,6 +13,7 @@ CONTEXT_NUMBER = re.compile(r"-([1-9]\d{0,8})-")
 DIAGNOSTIC = re.compile(r"\d+:| (?:error|warning|note|fatal|assert|\w*(?:Error|Warning|Exception))\b")
 """Compilers write the same prefix, and their messages stay whole."""
 LOOKS_LIKE_PATH = re.compile(r"[/\\]|\.[A-Za-z]|^[A-Z][a-z]+file$")
+FOLDER = re.compile(r"/\S+")
 HEADING, BASE, END = "# ", "## in ", "## end"
 
 
@@ -25,7 +26,7 @@ class Hit(NamedTuple):
 
 def regroup(text: str) -> Shrunk | None:
     lines = text.split("\n")
-    hits = _hits(lines)
+    hits, lead = _hits(lines)
     if not any(hits) or any(line.startswith((BASE, END)) for line in lines):
         return None
     out: list[str] = []
@@ -33,7 +34,7 @@ def regroup(text: str) -> Shrunk | None:
     for is_hit, group in groupby(zip(lines, hits, strict=True), key=lambda pair: pair[1] is not None):
         run = list(group)
         if is_hit and len(run) >= SHORTEST_RUN:
-            out += [*_by_file([hit for _, hit in run if hit]), END]
+            out += [*_by_file([hit for _, hit in run if hit], lead), END]
             regrouped = True
         else:
             out += [line for line, _ in run]
@@ -42,15 +43,28 @@ def regroup(text: str) -> Shrunk | None:
     return Shrunk("\n".join(out), "grouped by file") if regrouped else None
 
 
-def _hits(lines: list[str]) -> list[Hit | None]:
+def _hits(lines: list[str]) -> tuple[list[Hit | None], str]:
+    """A line of context is known by the path of a match next to it."""
     hits = [_match(line) if ":" in line else None for line in lines]
-    if any(hits):
-        for order in (range(len(lines)), range(len(lines) - 1, -1, -1)):
-            path = ""
-            for index in order:
-                hit = hits[index] = hits[index] or (_context(lines[index], path) if path else None)
-                path = hit.path if hit else ""
-    return hits
+    if not any(hits):
+        return hits, ""
+    lead = _context_lead(lines, hits)
+    for order in (range(len(lines)), range(len(lines) - 1, -1, -1)):
+        path = ""
+        for index in order:
+            hit = hits[index] = hits[index] or (_context(lines[index], path, lead) if path else None)
+            path = hit.path if hit else ""
+    return hits, lead
+
+
+def _context_lead(lines: list[str], hits: list[Hit | None]) -> str:
+    """Claude Code makes a path relative only in a line with a colon, so most context keeps a folder in front."""
+    path = ""
+    for hit, line in zip(hits, lines, strict=True):
+        path = hit.path if hit else path
+        if path and not hit and (at := line.find(f"/{path}-")) > 0 and FOLDER.fullmatch(line, 0, at):
+            return line[: at + 1]
+    return ""
 
 
 def _match(line: str) -> Hit | None:
@@ -60,18 +74,19 @@ def _match(line: str) -> Hit | None:
     return Hit(match[1], match[2], line[match.end() - 1 :])
 
 
-def _context(line: str, path: str) -> Hit | None:
+def _context(line: str, path: str, lead: str) -> Hit | None:
     if line == "--":
         return Hit(path, "", line)
-    match = CONTEXT_NUMBER.match(line, len(path)) if line.startswith(path) else None
+    prefix = path if ":" in line else lead + path
+    match = CONTEXT_NUMBER.match(line, len(prefix)) if line.startswith(prefix) else None
     return Hit(path, match[1], line[match.end() - 1 :]) if match else None
 
 
-def _by_file(hits: list[Hit]) -> list[str]:
+def _by_file(hits: list[Hit], lead: str) -> list[str]:
     files = [(path, list(group)) for path, group in groupby(hits, key=lambda hit: hit.path)]
     shared = os.path.commonprefix([path for path, _ in files])  # noqa: RUF071
     base = shared[: shared.rfind("/") + 1] if len(files) > 2 else ""
-    out = [BASE + (base or ".")]
+    out = [BASE + (base or ".") + (f" (context in {lead})" if lead else "")]
     for path, group in files:
         out += [HEADING + path[len(base) :], *_entries(group)]
     return out

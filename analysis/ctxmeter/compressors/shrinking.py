@@ -1,9 +1,10 @@
 """What every compressor returns, and the test of whether it was worth it."""
 
 import string
+from functools import lru_cache
 from typing import NamedTuple
 
-MINIMUM_TOKENS_SAVED = 12
+MINIMUM_TOKENS_SAVED = 16
 MINIMUM_SHARE_SAVED = 0.02
 
 
@@ -21,9 +22,24 @@ def _byte_classes() -> bytes:
 
 
 BYTE_CLASSES = _byte_classes()
-TOKENS_PER_PATTERN = {b"a": 0.21, b"0": 0.8, b".": 0.5, b"u": 0.3, b"n": 0.8, b" 0": 1.2, b"0t": 1.0}
+TOKENS_PER_PATTERN = {
+    b"a": 0.14,
+    b"0": 0.44,
+    b".": 0.58,
+    b"u": 0.37,
+    b"n": 0.82,
+    b"..": -0.79,
+    b" a": 0.43,
+    b".a": 0.62,
+    b".n": 0.75,
+    b" 0": 1.94,
+    b"0a": 1.34,
+    b"0t": 0.64,
+}
+"""A least-squares fit to tiktoken's counts of real tool results, before and after compression."""
 
 
+@lru_cache(maxsize=4)  # each step's result is measured again as the next one's input
 def rough_tokens(text: str) -> float:
     """Needs no vocabulary, so that the same text gets the same treatment on every machine."""
     classes = text.encode(errors="surrogatepass").translate(BYTE_CLASSES)
