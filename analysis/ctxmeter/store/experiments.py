@@ -17,6 +17,7 @@ from ctxmeter.store.database import AMONG, Store, listed
 
 ASSIGN_BUSY_SECONDS = 0.1
 MAX_ARMS = 8
+NONE_YET = "There is no experiment yet. `ctxmeter ab start NAME --arms off,auto` starts one."
 
 
 class Experiment(Struct, frozen=True):
@@ -57,7 +58,7 @@ def start(store: Store, name: str, arms: Sequence[str]) -> Experiment:
 
 
 def stop(store: Store) -> Experiment:
-    """New sessions get no arm from now on. Those that have one keep it."""
+    """Arms stop governing, and later calls do not count."""
     with store.transaction():
         experiment = running(store)
         if experiment is None:
@@ -82,7 +83,7 @@ def find(store: Store, name: str | None = None) -> Experiment:
         if name in (None, experiment.name):
             return experiment
     if name is None:
-        raise CtxmeterError("There is no experiment yet. `ctxmeter ab start NAME --arms off,auto` starts one.")
+        raise CtxmeterError(NONE_YET)
     raise CtxmeterError(f"There is no experiment {name!r}. `ctxmeter ab list` lists them.")
 
 
@@ -119,10 +120,17 @@ def members(store: Store, experiment: Experiment) -> dict[int, str]:
     return {session_id: arm for session_id, arm in rows if arm in experiment.arms}
 
 
+def latest_session(store: Store, folder: Path) -> int | None:
+    """Of those that worked in this folder, or that do not say where they worked."""
+    sql = "SELECT id FROM session WHERE project IN (?, '') ORDER BY updated DESC LIMIT 1"
+    row = store.db.execute(sql, (str(folder),)).fetchone()
+    return int(row[0]) if row else None
+
+
 def record_outcome(store: Store, session_id: int, success: bool | None) -> None:
     """None takes an earlier record back."""
     with store.transaction():
-        if not store.db.execute(f"SELECT 1 FROM session WHERE id {AMONG}", (listed([session_id]),)).fetchone():
+        if not store.db.execute("SELECT 1 FROM session WHERE id = ?", (str(session_id),)).fetchone():
             raise CtxmeterError(f"There is no session {session_id}. `ctxmeter sessions` lists them.")
         store.db.execute("DELETE FROM session_outcome WHERE session_id = ?", (session_id,))
         if success is not None:

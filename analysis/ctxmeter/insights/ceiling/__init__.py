@@ -1,0 +1,1 @@
+"""What the same work would have cost with another compaction ceiling."""

@@ -1,0 +1,101 @@
+"""A stretch of calls under another ceiling.
+
+Between two compactions every context is the uncompacted one less a constant, so running sums price all of those calls
+at once, and a replay takes time in proportion to its compactions.
+"""
+
+import math
+from bisect import bisect_right
+from itertools import accumulate
+from operator import add, mul, sub
+from typing import NamedTuple
+
+from ctxmeter.insights.ceiling.shapes import Shape
+from ctxmeter.insights.ceiling.trace import Stretch, Tier
+
+REREAD_OUTPUT_TOKENS = 100
+
+
+class Rule(NamedTuple):
+    ceiling: float = math.inf
+    cold_ceiling: float = math.inf
+    """For a call that comes back from a pause to a cold cache."""
+
+
+class Outcome(NamedTuple):
+    cost_usd: float
+    compactions: int
+
+
+class Replay:
+    def __init__(self, stretch: Stretch, blame: float) -> None:
+        """`blame` is the share of the real re-reads that would not have happened without the real compactions."""
+        self._stretch = stretch
+        self._spared: dict[int, float] = {}
+        self._skipped: dict[int, float] = {}
+        self._context: list[float] | list[int] = stretch.context
+        if stretch.rereads:
+            self._spared = {each.call: blame * each.tokens for each in stretch.rereads}
+            self._skipped = {each.call - 1: blame * each.calls for each in stretch.rereads}
+            spared = accumulate(self._spared.get(call, 0.0) for call in range(len(stretch.context)))
+            self._context = list(map(sub, stretch.context, spared))
+        self._peak = list(accumulate(self._context, max))
+        self.largest = self._peak[-1]
+        self._starts = [tier.start for tier in stretch.tiers[1:]]
+        self._sums = [self._running_sums(tier) for tier in stretch.tiers]
+
+    def _running_sums(self, tier: Tier) -> tuple[list[float], list[float]]:
+        """Of the calls' costs, and of their prices for one token more."""
+        costs, carry = list(map(add, tier.rest, map(mul, tier.carry, self._context))), tier.carry.copy()
+        for call, tokens in self._spared.items():
+            costs[call] -= tokens * (tier.cards[tier.card[call]].cache_write - carry[call])
+        for call, share in self._skipped.items():
+            costs[call] *= 1 - share
+            carry[call] *= 1 - share
+        return list(accumulate(costs, initial=0.0)), list(accumulate(carry, initial=0.0))
+
+    def under(self, rule: Rule, shape: Shape) -> Outcome:
+        ceiling = min(rule.ceiling, self._stretch.limit or math.inf)
+        cost, compactions, first, removed = 0.0, 0, 0, 0.0
+        while True:
+            due = bisect_right(self._peak, ceiling + removed, first + 1)
+            if rule.cold_ceiling < ceiling:
+                due = self._first_return(first, due, rule.cold_ceiling + removed)
+            cost += self._calls(first, due, removed)
+            if due == len(self._peak):
+                return Outcome(cost, compactions)
+            price, left = self._compaction(due, self._context[due] - removed, shape)
+            cost, compactions, first, removed = cost + price, compactions + 1, due, self._context[due] - left
+
+    def _first_return(self, first: int, end: int, above: float) -> int:
+        returns = self._stretch.returns
+        between = returns[bisect_right(returns, first) : bisect_right(returns, end)]
+        return next((call for call in between if self._context[call] > above), end)
+
+    def _calls(self, first: int, end: int, removed: float) -> float:
+        total = 0.0
+        for tier, (costs, carry) in enumerate(self._sums):
+            last = (
+                end if tier == len(self._starts) else bisect_right(self._peak, self._starts[tier] + removed, first, end)
+            )
+            total += costs[last] - costs[first] - removed * (carry[last] - carry[first])
+            first = last
+            if first == end:
+                break
+        return total
+
+    def _compaction(self, call: int, before: float, shape: Shape) -> tuple[float, float]:
+        """What compacting before this call adds to the bill, and the context once the re-reading is done."""
+        stretch = self._stretch
+        after = min(stretch.base + shape.carried_tokens, before)
+        reread = min(shape.reread_tokens, before - after)
+        reread_calls = shape.reread_calls * reread / shape.reread_tokens if shape.reread_tokens else 0.0
+        old, new = (stretch.tiers[bisect_right(self._starts, size - 1)] for size in (before, after))
+        was, now = old.cards[old.card[call]], new.cards[new.card[call]]
+        summary = before * (shape.summary_read * old.carry[call] + shape.summary_fresh * was.fresh)
+        summary += shape.summary_tokens * was.output
+        # The call itself is priced with the others, as if it carried all that is now new to the cache.
+        new_to_cache = max(after - stretch.base * (1 - shape.base_rebuilt), 0.0) + reread
+        rebuild = new_to_cache * (now.cache_write - new.carry[call])
+        asking = reread_calls * ((after + reread / 2) * now.cache_read + REREAD_OUTPUT_TOKENS * now.output)
+        return summary + rebuild + asking, after + reread

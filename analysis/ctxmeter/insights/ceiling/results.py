@@ -1,0 +1,37 @@
+"""What the compaction what-if answers."""
+
+from msgspec import Struct
+
+
+class Point(Struct, frozen=True):
+    """The cost of the sessions under one rule for compacting."""
+
+    label: str
+    ceiling: int | None
+    """In tokens of context. None leaves only the model's own limit."""
+    only_when_cold: bool
+    compactions: int
+    cost_usd: float
+    low_usd: float
+    high_usd: float
+    saved_usd: float
+    """Against the sessions as recorded; negative if dearer."""
+    setting: str
+    """How to make the agent do this; empty where that is not known."""
+
+
+class Curve(Struct, frozen=True):
+    """Cost against the ceiling, for one agent."""
+
+    agent: str
+    sessions: int
+    recorded_usd: float
+    """The bill, with an estimate for summarising calls that left no receipt."""
+    recorded_compactions: int
+    measured: bool
+    """Whether a compaction is sized from the user's own, rather than from published figures."""
+    basis: str
+    finding: str
+    points: list[Point]
+    best: Point | None
+    """The rule that saves most at the dear end of its range, if any saves there."""

@@ -1,0 +1,102 @@
+"""What one compaction is taken to involve: typically, at the lightest, and at the heaviest."""
+
+from collections.abc import Sequence
+from statistics import fmean, stdev
+from typing import NamedTuple
+
+from ctxmeter.insights import wording
+from ctxmeter.insights.ceiling.trace import Trace
+
+ENOUGH_COMPACTIONS = 5
+STANDARD_ERRORS = 2.0
+LEAST_SIZE_ERROR = 0.15
+"""However alike the measured compactions were, another ceiling gives them other things to summarise."""
+REREAD_SCALES = (0.5, 1.0, 1.5)
+"""Some re-reads would have happened anyway, and some of what forgetting costs is not a re-read."""
+
+PUBLISHED_EXTRA_READS = 3 * (3.22 - 0.65)
+"""Gaia Research's surge: reads a turn in the three turns after a compaction, less the usual rate."""
+PUBLISHED_SCALES = (0.0, 1.0, 1.5)
+PUBLIC_SUMMARY_TOKENS = (1_000, 3_000, 6_000)
+PUBLIC_CARRIED_TOKENS = (2_000, 12_000, 25_000)
+PUBLIC_READ_TOKENS = 1_500
+
+UNSEEN_SUMMARY_READ = (1.0, 1.0, 0.0)
+UNSEEN_SUMMARY_FRESH = (0.0, 0.0, 1.0)
+UNSEEN_BASE_REBUILT = (0.0, 0.5, 1.0)
+
+type Three = tuple[float, float, float]
+
+
+class Shape(NamedTuple):
+    """The fields of `Seen`, and how much of each real re-read is put down to its compaction."""
+
+    summary_tokens: float
+    carried_tokens: float
+    summary_read: float
+    summary_fresh: float
+    base_rebuilt: float
+    reread_tokens: float
+    reread_calls: float
+    blame: float
+
+
+class Shapes(NamedTuple):
+    light: Shape
+    typical: Shape
+    heavy: Shape
+    measured: bool
+    basis: str
+
+
+def shapes_of(traces: Sequence[Trace]) -> Shapes:
+    """From all of one agent's sessions."""
+    seen = [compaction for trace in traces for compaction in trace.compactions]
+    measured = len(seen) >= ENOUGH_COMPACTIONS
+    if measured:
+        sizes = (1 - LEAST_SIZE_ERROR, 1.0, 1 + LEAST_SIZE_ERROR)
+        summary = _bounds([each.summary_tokens for each in seen], sizes)
+        carried = _bounds([each.carried_tokens for each in seen], sizes)
+        tokens = _bounds([each.reread_tokens for each in seen], REREAD_SCALES)
+        calls = _bounds([each.reread_calls for each in seen], REREAD_SCALES)
+        source = f"Measured on your {len(seen):,} compactions"
+    else:
+        reads = sum(trace.reads for trace in traces)
+        read_tokens = sum(trace.read_tokens for trace in traces) / reads if reads else PUBLIC_READ_TOKENS
+        summary, carried = PUBLIC_SUMMARY_TOKENS, PUBLIC_CARRIED_TOKENS
+        tokens = _scaled(PUBLISHED_EXTRA_READS * read_tokens, PUBLISHED_SCALES)
+        calls = _scaled(PUBLISHED_EXTRA_READS, PUBLISHED_SCALES)
+        source = f"Published figures, until you have {ENOUGH_COMPACTIONS} compactions (you have {len(seen)})"
+    light, typical, heavy = map(
+        Shape,
+        summary,
+        carried,
+        _share([each.summary_read for each in seen], UNSEEN_SUMMARY_READ),
+        _share([each.summary_fresh for each in seen], UNSEEN_SUMMARY_FRESH),
+        _share([each.base_rebuilt for each in seen], UNSEEN_BASE_REBUILT),
+        tokens,
+        calls,
+        REREAD_SCALES,
+    )
+    basis = (
+        f"{source}: each writes a summary of {wording.tokens(typical.summary_tokens)} tokens, and is followed by "
+        f"{wording.tokens(typical.reread_tokens)} tokens of re-reading in {typical.reread_calls:.1f} more calls."
+    )
+    return Shapes(light, typical, heavy, measured, basis)
+
+
+def _scaled(value: float, scales: Three) -> Three:
+    return value * scales[0], value * scales[1], value * scales[2]
+
+
+def _bounds(values: Sequence[float], least: Three = (1.0, 1.0, 1.0)) -> Three:
+    """The mean between its sampling bounds, which are at least `least` times it."""
+    low, mean, high = _scaled(fmean(values), least)
+    margin = STANDARD_ERRORS * stdev(values) / len(values) ** 0.5 if len(values) > 1 else 0.0
+    return max(min(low, mean - margin), 0.0), mean, max(high, mean + margin)
+
+
+def _share(values: Sequence[float | None], unseen: Three) -> Three:
+    """How an agent uses the cache is its design, so even one compaction shows it."""
+    known = [value for value in values if value is not None]
+    return _bounds(known) if known else unseen

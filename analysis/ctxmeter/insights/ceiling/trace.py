@@ -1,0 +1,69 @@
+"""A session reduced to what a ceiling changes: how its context grew, and what each call paid to carry it."""
+
+from msgspec import Struct, field
+
+from ctxmeter.billing.prices import Rates
+
+
+class Tier(Struct, frozen=True):
+    """At one tier's prices, a call costs `rest + carry * context`."""
+
+    start: int
+    """The size of context above which these prices hold."""
+    rest: list[float]
+    carry: list[float]
+    """Dollars a token: the price of a cache read, or of a write where the call found its cache cold."""
+    cards: list[Rates]
+    """The distinct prices, with `cache_write` set to what the call paid for new tokens."""
+    card: list[int]
+    """Each call's place among them."""
+
+
+class Reread(Struct, frozen=True, array_like=True):
+    call: int
+    """The place of the first call that held the text again."""
+    tokens: float
+    calls: float
+    """The share of the call before it that served only to ask for the text."""
+
+
+class Stretch(Struct, frozen=True):
+    """The calls of a thread up to a rewind or a clearing, with its compactions undone."""
+
+    base: int
+    """What no compaction removes: the system prompt, tools and opening instructions."""
+    limit: int | None
+    """Where the model's own limit forces a compaction."""
+    context: list[int]
+    returns: list[int]
+    """The places of the calls that came back from a pause to a cold cache."""
+    rereads: list[Reread]
+    tiers: list[Tier]
+
+
+class Seen(Struct, frozen=True):
+    """One real compaction. None is what its record does not show."""
+
+    summary_tokens: float
+    carried_tokens: float
+    """The context after it, less the base: the summary and all that was kept or attached again."""
+    summary_read: float | None
+    """The summarising call's cache reads, as a share of the context."""
+    summary_fresh: float | None
+    """Likewise for the rest of its input."""
+    base_rebuilt: float | None
+    """The share of the base that was cached anew."""
+    reread_tokens: float
+    reread_calls: float
+
+
+class Trace(Struct):
+    agent: str
+    model: str = ""
+    recorded_usd: float = 0.0
+    unaffected_usd: float = 0.0
+    """Side calls, and threads that cannot be replayed."""
+    stretches: list[Stretch] = field(default_factory=list)
+    compactions: list[Seen] = field(default_factory=list)
+    reads: int = 0
+    read_tokens: float = 0.0

@@ -1,0 +1,195 @@
+"""Making a session's trace, in which its real compactions are measured and then undone."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
+from statistics import fmean
+from typing import NamedTuple
+
+from msgspec import structs
+
+from ctxmeter import agents
+from ctxmeter.agents.vocabulary import LOOKS
+from ctxmeter.billing import prices
+from ctxmeter.billing.prices import Rates
+from ctxmeter.conversation import Call, Kind, Role, Session, ThreadKind
+from ctxmeter.insights.ceiling.trace import Reread, Seen, Stretch, Tier, Trace
+from ctxmeter.insights.profile.analysis import Analysis
+from ctxmeter.insights.profile.bills import Compaction
+from ctxmeter.insights.profile.events import EventKind
+from ctxmeter.insights.profile.steps import Step, receipt_of, rules_of
+
+METHOD = "1"
+"""Change it with any change to a trace, so that stored ones are redone."""
+REWIND_SHARE = 0.25
+"""A context that loses this much of itself, with no compaction, starts a new stretch."""
+USABLE_WINDOW = 0.85
+"""Agents compact before the model's limit, to leave room for a reply and a summary."""
+
+
+class Move(NamedTuple):
+    """One ordinary call, as it would have been with no compaction."""
+
+    step: Step
+    growth: float
+    cold: bool
+    compacted: bool
+
+
+def trace_of(session: Session) -> Trace:
+    analysis = Analysis(session)
+    spending: defaultdict[str, float] = defaultdict(float)
+    for call in session.calls:
+        spending[call.request.model or call.model] += cost.total if (cost := prices.cost_of(call)) else 0.0
+    trace = Trace(session.agent, max(spending, key=spending.__getitem__, default=""), sum(spending.values()))
+    replayed = 0.0
+    for thread in session.threads:
+        turns = [step for step in analysis.steps[thread.id] if step.is_turn]
+        if thread.kind is not ThreadKind.SIDE and turns and all(prices.rates_of(step.call) for step in turns):
+            replayed += ThreadTracer(analysis, thread.id, turns).add_to(trace)
+    trace.unaffected_usd = trace.recorded_usd - replayed
+    return trace
+
+
+class ThreadTracer:
+    def __init__(self, analysis: Analysis, thread_id: int, turns: list[Step]) -> None:
+        self._sizer, self._turns = analysis.sizer, turns
+        events = [event for event in analysis.events[thread_id] if event.kind is EventKind.COMPACTION]
+        self._summarisers = {event.call.id: event.summarisers for event in events}
+        self._compactions = {each.call: each for each in analysis.compactions if each.call in self._summarisers}
+        self._rereads = [each for each in analysis.rereads if each.event_call in self._compactions]
+        self._asking = self._asking_shares()
+        self._base = self._base_tokens()
+        self._reads_cache = any(receipt_of(step.call).cache_read for step in turns)
+
+    def add_to(self, trace: Trace) -> float:
+        """Returns the dollars that its stretches stand for."""
+        compactions = self._compactions.values()
+        trace.stretches += map(self._stretch, self._runs())
+        trace.compactions += map(self._seen, compactions)
+        trace.recorded_usd += sum(each.summary_usd or 0.0 for each in compactions if each.summary_estimated)
+        for size in self._read_sizes():
+            trace.reads += 1
+            trace.read_tokens += size
+        turns = sum(_rates(step.call).cost(receipt_of(step.call)).total for step in self._turns)
+        return turns + sum(each.summary_usd or 0.0 for each in compactions)
+
+    def _base_tokens(self) -> int:
+        first = self._turns[0]
+        blocks = first.change.added
+        replied = next((place for place, (role, _) in enumerate(blocks) if role is Role.ASSISTANT), len(blocks))
+        inherited = sum(self._sizer.tokens(block, first.call.model) for _, block in blocks[replied:])
+        smallest = min(step.call.context_tokens for step in self._turns)
+        return min(smallest, round(max(first.call.context_tokens - inherited, 0)))
+
+    def _asking_shares(self) -> dict[int, float]:
+        """For each call that holds re-reads, their share of the tool calls that the one before it made."""
+        counts = Counter(each.call for each in self._rereads)
+        shares = {}
+        for step in self._turns:
+            if step.call.id in counts and step.previous:
+                replied = (block for message in step.previous.reply.messages for block in message.blocks)
+                asked = sum(block.kind is Kind.TOOL_CALL for block in replied)
+                shares[step.call.id] = counts[step.call.id] / max(asked, counts[step.call.id])
+        return shares
+
+    def _read_sizes(self) -> Iterator[float]:
+        looks = set()
+        for step in self._turns:
+            for _, block in step.change.added:
+                if block.kind is Kind.TOOL_CALL and agents.tool_use(block).action in LOOKS:
+                    looks.add(block.call_id)
+                elif block.kind is Kind.TOOL_RESULT and block.call_id in looks:
+                    yield self._sizer.tokens(block, step.call.model)
+
+    def _runs(self) -> list[list[Move]]:
+        sizes = [step.call.context_tokens for step in self._turns]
+        usual_growth = fmean([new - old for old, new in pairwise(sizes) if new >= old] or [0])
+        runs = [[Move(self._turns[0], sizes[0], cold=True, compacted=False)]]
+        for step, (old, new) in zip(self._turns[1:], pairwise(sizes), strict=True):
+            if compaction := self._compactions.get(step.call.id):
+                # A summarising call that resends the history shows how far it had grown.
+                shown = max((call.context_tokens - old for call in self._summarisers[step.call.id]), default=0)
+                cold = compaction.cold or not self._reads_cache
+                runs[-1].append(Move(step, shown if shown > 0 else usual_growth, cold, compacted=True))
+                continue
+            missed = min(old, new) - receipt_of(step.call).cache_read
+            cold = missed > max((min(old, new) - self._base) / 2, rules_of(step.call).granularity)
+            if new < old * (1 - REWIND_SHARE):
+                runs.append([Move(step, new, cold, compacted=False)])
+            else:
+                runs[-1].append(Move(step, new - old, cold, compacted=False))
+        return runs
+
+    def _stretch(self, moves: list[Move]) -> Stretch:
+        calls = [move.step.call for move in moves]
+        context = [round(size) for size in accumulate(move.growth for move in moves)]
+        tokens = Counter[int]()
+        for each in self._rereads:
+            tokens[each.call] += each.tokens
+        rereads = [
+            Reread(place, min(tokens[call.id], max(moves[place].growth, 0)), self._asking[call.id])
+            for place, call in enumerate(calls)
+            if place and call.id in self._asking
+        ]
+        starts = {start for call in calls for start in prices.tier_starts(call.model, call.provider)}
+        tiers = [self._tier(start, moves) for start in (0, *sorted(starts)) if start < max(context)]
+        returns = [place for place, move in enumerate(moves) if place and move.cold and self._is_return(move.step)]
+        return Stretch(self._base, _usable_tokens(calls), context, returns, rereads, tiers)
+
+    def _is_return(self, step: Step) -> bool:
+        compaction = self._compactions.get(step.call.id)
+        return compaction.cold if compaction else step.is_cold
+
+    def _tier(self, start: int, moves: list[Move]) -> Tier:
+        rest, carries, places = [], [], []
+        cards: dict[Rates, int] = {}
+        for move in moves:
+            call, receipt = move.step.call, receipt_of(move.step.call)
+            rates = _rates(call, start + 1)
+            write = rates.cache_write_long if 2 * receipt.cache_write_long > receipt.cache_write else rates.cache_write
+            write = write if receipt.cache_write else rates.fresh
+            read = rates.cache_read if self._reads_cache else write
+            carry = write if move.cold else read
+            if move.compacted:
+                rest.append(receipt.output * rates.output + move.growth * (write - carry))
+            else:
+                rest.append(rates.cost(receipt).total - carry * call.context_tokens)
+            carries.append(carry)
+            places.append(cards.setdefault(structs.replace(rates, cache_read=read, cache_write=write), len(cards)))
+        return Tier(start, rest, carries, list(cards), places)
+
+    def _seen(self, compaction: Compaction) -> Seen:
+        receipts = [receipt_of(call) for call in self._summarisers[compaction.call]]
+        before = max([compaction.before_tokens, *(receipt.input for receipt in receipts)])
+        read = fresh = rebuilt = None
+        if receipts and not compaction.cold:
+            read = sum(receipt.input if 2 * receipt.cache_read > before else 0 for receipt in receipts) / before
+            fresh = sum(receipt.input for receipt in receipts) / before - read
+        if self._base and not compaction.cold:
+            first = next(step.call for step in self._turns if step.call.id == compaction.call)
+            rebuilt = max(1 - receipt_of(first).cache_read / self._base, 0.0)
+        rereads = [each for each in self._rereads if each.event_call == compaction.call]
+        return Seen(
+            max(compaction.summary_tokens, sum(receipt.output for receipt in receipts)),
+            max(compaction.after_tokens - self._base, 0),
+            read,
+            fresh,
+            rebuilt,
+            compaction.reread_tokens,
+            sum(self._asking.get(call, 0.0) for call in {each.call for each in rereads}),
+        )
+
+
+def _rates(call: Call, input_tokens: int | None = None) -> Rates:
+    rates = prices.rates_of(call, input_tokens)
+    assert rates is not None  # only priced threads are traced
+    return rates
+
+
+def _usable_tokens(calls: list[Call]) -> int | None:
+    largest = max(calls, key=lambda call: call.context_tokens)
+    limit = prices.context_limit(largest.request.model) or prices.context_limit(largest.model)
+    if limit is None or limit < largest.context_tokens:
+        return None
+    return max(round(USABLE_WINDOW * limit), largest.context_tokens)

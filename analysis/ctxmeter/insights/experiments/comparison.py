@@ -1,0 +1,48 @@
+"""An experiment's arms, side by side."""
+
+from functools import partial
+
+from msgspec import Struct, structs
+
+from ctxmeter.insights.experiments import tallies
+from ctxmeter.insights.experiments.metrics import METRICS, Tally
+from ctxmeter.insights.experiments.rows import Row, rows_of
+from ctxmeter.insights.experiments.verdict import judge
+from ctxmeter.store import experiments, results
+from ctxmeter.store.database import Store
+from ctxmeter.store.experiments import Experiment
+
+
+class Comparison(Struct, frozen=True):
+    experiment: Experiment
+    verdict: str
+    """One sentence."""
+    decided: bool
+    more_sessions: int
+    """About how many are still needed, over all arms."""
+    sessions: dict[str, int]
+    """By arm."""
+    rows: list[Row]
+
+
+def compare(store: Store, name: str | None = None, progress: results.Progress | None = None) -> Comparison:
+    """With no name, of the newest experiment."""
+    experiment = experiments.find(store, name)
+    members = experiments.members(store, experiment)
+    outcomes = experiments.outcomes(store, members)
+    count = partial(tallies.tally, until=experiment.stopped)
+    found = results.per_session(
+        store, "tally", f"{tallies.METHOD}/{experiment.stopped}", Tally, count, members, progress
+    )
+    arms: dict[str, list[Tally]] = {arm: [] for arm in experiment.arms}
+    for session_id, tally in found.items():
+        arms[members[session_id]].append(structs.replace(tally, success=outcomes.get(session_id)))
+    verdict = judge(arms)
+    return Comparison(
+        experiment,
+        verdict.sentence,
+        not verdict.more_sessions,
+        verdict.more_sessions,
+        {arm: len(sessions) for arm, sessions in arms.items()},
+        [row for metric in METRICS for row in rows_of(metric, arms)],
+    )

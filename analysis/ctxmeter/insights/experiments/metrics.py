@@ -1,0 +1,55 @@
+"""What an experiment compares."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from ctxmeter.insights import wording
+
+
+class Tally(Struct, frozen=True):
+    """One session's totals, with its subagents and side calls."""
+
+    cost_usd: float | None = 0.0
+    """None if a billed call has no price."""
+    turns: int = 0
+    calls: int = 0
+    input_tokens: int = 0
+    cache_read_tokens: int = 0
+    timed_calls: int = 0
+    seconds: float = 0.0
+    compactions: int = 0
+    rereads: int = 0
+    recalls: int = 0
+    failed_tool_calls: int = 0
+    success: bool | None = None
+
+
+class Metric(NamedTuple):
+    title: str
+    amount: Callable[[Tally], float | None]
+    """None leaves the session out."""
+    per: Callable[[Tally], float] = lambda _: 1
+    show: Callable[[float], str] = "{:,.2f}".format
+    most: float = float("inf")
+
+
+COST = "cost_per_session"
+SUCCESS = "success"
+
+METRICS = {
+    COST: Metric("Cost a session", lambda tally: tally.cost_usd, show=wording.dollars),
+    "cost_per_turn": Metric("Cost a turn", lambda tally: tally.cost_usd, lambda tally: tally.turns, wording.dollars),
+    "cache_hit_rate": Metric(
+        "Cache hit rate", lambda tally: tally.cache_read_tokens, lambda tally: tally.input_tokens, wording.percent, 1.0
+    ),
+    "turns": Metric("Turns a session", lambda tally: tally.turns),
+    "calls": Metric("Calls a session", lambda tally: tally.calls),
+    "seconds_per_call": Metric("Seconds a call", lambda tally: tally.seconds, lambda tally: tally.timed_calls),
+    "compactions": Metric("Compactions a session", lambda tally: tally.compactions),
+    "rereads": Metric("Re-reads a session", lambda tally: tally.rereads),
+    "recalls": Metric("Recalls a session", lambda tally: tally.recalls),
+    "failed_tool_calls": Metric("Failed tool calls a session", lambda tally: tally.failed_tool_calls),
+    SUCCESS: Metric("Sessions that succeeded", lambda tally: tally.success, show=wording.percent, most=1.0),
+}

@@ -1,0 +1,77 @@
+"""Each arm's figures, and how they differ from the first arm's."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from ctxmeter.insights.experiments import intervals
+from ctxmeter.insights.experiments.intervals import Estimate
+from ctxmeter.insights.experiments.metrics import METRICS, Tally
+
+type Arms = Mapping[str, Sequence[Tally]]
+"""Each arm's sessions. The first arm is the baseline."""
+
+
+class Row(Struct):
+    """One figure of one arm. An interval's end is None while the sessions are too few to bound it."""
+
+    metric: str
+    title: str
+    arm: str
+    sessions: int = 0
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    difference: float | None = None
+    """Less the baseline's value."""
+    difference_low: float | None = None
+    difference_high: float | None = None
+    change: float | None = None
+    """The difference as a share of the baseline's value."""
+    change_low: float | None = None
+    change_high: float | None = None
+
+    @property
+    def differs(self) -> bool:
+        return (self.difference_low or 0) > 0 or (self.difference_high or 0) < 0
+
+
+def alpha_for(arms: int) -> float:
+    """The comparisons with the baseline share one chance of error."""
+    return intervals.ALPHA / (arms - 1)
+
+
+def estimates_of(name: str, arms: Arms) -> list[Estimate | None]:
+    metric = METRICS[name]
+    return intervals.estimates(
+        [
+            [(amount, metric.per(tally)) for tally in tallies if (amount := metric.amount(tally)) is not None]
+            for tallies in arms.values()
+        ]
+    )
+
+
+def rows_of(name: str, arms: Arms) -> list[Row]:
+    metric, alpha = METRICS[name], alpha_for(len(arms))
+    estimates = estimates_of(name, arms)
+    rows = [Row(name, metric.title, arm) for arm in arms]
+    for row, estimate in zip(rows, estimates, strict=True):
+        if estimate is None:
+            continue
+        row.sessions, row.value = estimate.sessions, estimate.value
+        low, high = intervals.of_value(estimate, alpha)
+        if low is not None and high is not None:
+            row.low, row.high = max(low, 0.0), min(high, metric.most)
+        if row is not rows[0] and estimates[0] is not None:
+            _compare(row, estimates[0], estimate, alpha, metric.most)
+    return rows
+
+
+def _compare(row: Row, baseline: Estimate, arm: Estimate, alpha: float, most: float) -> None:
+    row.difference = arm.value - baseline.value
+    low, high = intervals.of_difference(baseline, arm, alpha)
+    if low is not None and high is not None:
+        row.difference_low, row.difference_high = max(low, -most), min(high, most)
+    if baseline.value:
+        row.change = row.difference / baseline.value
+        row.change_low, row.change_high = intervals.of_change(baseline, arm, alpha)

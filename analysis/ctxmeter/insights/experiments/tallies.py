@@ -1,0 +1,45 @@
+"""Counting what one session did."""
+
+from msgspec import structs
+
+from ctxmeter.billing import prices
+from ctxmeter.compressors.routes import is_recall
+from ctxmeter.conversation import Call, Kind, Outcome, Session, ThreadKind
+from ctxmeter.insights.experiments.metrics import Tally
+from ctxmeter.insights.profile.analysis import Analysis
+from ctxmeter.insights.profile.calls import activity
+
+METHOD = "1"
+"""Change it with any change to a tally, so that stored ones are redone."""
+
+
+def tally(session: Session, until: float | None = None) -> Tally:
+    if until is not None:
+        threads = (
+            structs.replace(t, calls=[call for call in t.calls if call.started < until]) for t in session.threads
+        )
+        session = structs.replace(session, threads=[thread for thread in threads if thread.calls])
+    analysis, calls = Analysis(session), session.calls
+    conversations = (thread for thread in session.threads if thread.kind in (ThreadKind.MAIN, ThreadKind.FORK))
+    activities = [activity(thread, analysis.steps[thread.id], analysis.compacted) for thread in conversations]
+    seconds = [call.seconds for call in calls if call.seconds is not None and call.reply.outcome is Outcome.OK]
+    replied = (block for call in calls for message in call.reply.messages for block in message.blocks)
+    sent = (block for steps in analysis.steps.values() for step in steps for _, block in step.change.added)
+    return Tally(
+        cost_usd=_cost(calls),
+        turns=max(sum(rows[-1].turn for rows in activities if rows), 1),
+        calls=len(calls),
+        input_tokens=sum(call.reply.billed.input for call in calls),
+        cache_read_tokens=sum(call.reply.billed.cache_read for call in calls),
+        timed_calls=len(seconds),
+        seconds=sum(seconds),
+        compactions=len(analysis.compacted),
+        rereads=len(analysis.rereads),
+        recalls=sum(block.kind is Kind.TOOL_CALL and is_recall(block) for block in replied),
+        failed_tool_calls=len({block.id for block in sent if block.kind is Kind.TOOL_RESULT and block.is_error}),
+    )
+
+
+def _cost(calls: list[Call]) -> float | None:
+    costs = [prices.cost_of(call) for call in calls if call.reply.billed.input or call.reply.billed.output]
+    return None if None in costs else sum((cost.total for cost in costs if cost), 0.0)

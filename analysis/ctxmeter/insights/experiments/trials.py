@@ -1,0 +1,128 @@
+"""Task success and cost per success under each arm, paired by task."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+
+from ctxmeter.insights import wording
+from ctxmeter.insights.experiments.rows import alpha_for
+
+SHUFFLES = 4999
+
+
+class Trial(Struct, frozen=True):
+    """One run of one task under one arm."""
+
+    task: str
+    arm: str
+    repeat: int
+    success: bool
+    cost_usd: float
+    calls: int
+    seconds: float
+    ending: str
+    """How it ended, in words."""
+    run: str
+    """The tag on its calls in the store."""
+    log: str = ""
+    """The file that holds the output of the agent and of the check."""
+
+
+class Score(Struct):
+    arm: str
+    task: str | None
+    """None for all tasks together."""
+    runs: int
+    successes: int
+    success_rate: float | None
+    cost_usd: float
+    cost_per_success_usd: float | None
+    success_p: float | None = None
+    """The chance of so large a difference from the baseline if the arms were alike."""
+    cost_per_success_p: float | None = None
+
+
+class Scores(Struct, frozen=True):
+    verdict: str
+    arms: list[Score]
+    tasks: list[Score]
+    worse: list[str]
+    """The arms that clearly succeed less often than the baseline."""
+
+
+def score(trials: Sequence[Trial], arms: Sequence[str]) -> Scores:
+    """A task's repeat counts only if every arm finished it, so that all arms have done the same work."""
+    finished = Counter((trial.task, trial.repeat) for trial in trials)
+    paired = [trial for trial in trials if finished[trial.task, trial.repeat] == len(arms)]
+    baseline, *others = totals = [_score(paired, arm, None) for arm in arms]
+    by_task = [_score(paired, arm, task) for task in dict.fromkeys(trial.task for trial in paired) for arm in arms]
+    if not paired:
+        return Scores("No task was finished under every arm, so there is nothing to compare.", totals, by_task, [])
+    for other in others:
+        other.success_p = _chance(paired, baseline.arm, other.arm, _success_rate)
+        other.cost_per_success_p = _chance(paired, baseline.arm, other.arm, _successes_a_dollar)
+    alpha = alpha_for(len(arms))
+    worse = [
+        other.arm for other in others if _is_clear(other.success_p, alpha) and other.successes < baseline.successes
+    ]
+    return Scores(" ".join(_sentence(baseline, other, alpha) for other in others), totals, by_task, worse)
+
+
+def _score(trials: Sequence[Trial], arm: str, task: str | None) -> Score:
+    runs = [trial for trial in trials if trial.arm == arm and task in (None, trial.task)]
+    successes, cost = sum(run.success for run in runs), sum((run.cost_usd for run in runs), 0.0)
+    rate = _success_rate(runs) if runs else None
+    return Score(arm, task, len(runs), successes, rate, cost, cost / successes if successes else None)
+
+
+def _success_rate(runs: Sequence[Trial]) -> float:
+    return sum(run.success for run in runs) / len(runs)
+
+
+def _successes_a_dollar(runs: Sequence[Trial]) -> float:
+    """Unlike its inverse, this has a value when nothing succeeds."""
+    cost = sum(run.cost_usd for run in runs)
+    return sum(run.success for run in runs) / cost if cost else 0.0
+
+
+def _chance(trials: Sequence[Trial], baseline: str, arm: str, figure: Callable[[Sequence[Trial]], float]) -> float:
+    """A two-sided permutation test that swaps arms only within a task, so a hard or dear task weighs on both alike."""
+    tasks = defaultdict(list)
+    for trial in sorted(trials, key=lambda trial: trial.arm == arm):
+        if trial.arm in (baseline, arm):
+            tasks[trial.task].append(trial)
+
+    def gap() -> float:
+        first = [run for runs in tasks.values() for run in runs[: len(runs) // 2]]
+        second = [run for runs in tasks.values() for run in runs[len(runs) // 2 :]]
+        return abs(figure(first) - figure(second))
+
+    seen = gap() * (1 - 1e-9)  # a tie counts, whatever the rounding
+    shuffler, as_large = random.Random(0), 0
+    for _ in range(SHUFFLES):
+        for runs in tasks.values():
+            shuffler.shuffle(runs)
+        as_large += gap() >= seen
+    return (as_large + 1) / (SHUFFLES + 1)
+
+
+def _is_clear(chance: float | None, alpha: float) -> bool:
+    return chance is not None and chance <= alpha
+
+
+def _sentence(baseline: Score, other: Score, alpha: float) -> str:
+    counts = f"{other.successes} of {other.runs} runs against {baseline.successes}"
+    if _is_clear(other.success_p, alpha):
+        direction = "less" if other.successes < baseline.successes else "more"
+        opening = f"{other.arm} succeeds {direction} often than {baseline.arm} ({counts})"
+    else:
+        opening = f"These runs show no clear difference in success between {other.arm} and {baseline.arm} ({counts})"
+    mine, theirs = other.cost_per_success_usd, baseline.cost_per_success_usd
+    if mine is None or theirs is None:
+        return f"{opening}."
+    costs = f"{wording.dollars(mine)} against {wording.dollars(theirs)}"
+    if _is_clear(other.cost_per_success_p, alpha):
+        return f"{opening}; a success costs {'less' if mine < theirs else 'more'} with {other.arm}: {costs}."
+    return f"{opening}; a success costs {costs}, which could be chance."

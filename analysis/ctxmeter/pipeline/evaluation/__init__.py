@@ -1,0 +1,1 @@
+"""Running the same tasks under several strategies."""

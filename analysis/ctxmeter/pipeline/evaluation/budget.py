@@ -1,0 +1,56 @@
+"""The spending cap. Whatever hides a call's cost from it stops the evaluation, as reaching it does."""
+
+from typing import NamedTuple
+
+from ctxmeter.billing import ratecards
+from ctxmeter.errors import CtxmeterError
+from ctxmeter.insights import wording
+from ctxmeter.store import health
+from ctxmeter.store.database import Store
+
+NOT_RECORDED = "not recorded"
+
+
+class StoppedError(CtxmeterError):
+    """No more may be spent."""
+
+
+class Spending(NamedTuple):
+    calls: int
+    """Those that were billed."""
+    usd: float
+    unpriced_model: str | None
+
+
+class Budget:
+    def __init__(self, store: Store, cap_usd: float) -> None:
+        self._store, self._cap_usd = store, cap_usd
+        self._earlier_call = store.db.execute("SELECT coalesce(max(id), 0) FROM call").fetchone()[0]
+        self._runs: dict[str, Spending] = {}
+
+    @property
+    def spent_usd(self) -> float:
+        return sum((run.usd for run in self._runs.values()), 0.0)
+
+    def update(self, run: str) -> Spending:
+        """What the run with this tag has spent so far."""
+        row = self._store.db.execute(
+            "SELECT count(*), total(cost_usd), max(CASE WHEN cost_usd IS NULL THEN model END) FROM call "
+            "WHERE id > ? AND run = ? AND context_tokens + output_tokens > 0",
+            (self._earlier_call, run),
+        ).fetchone()
+        self._runs[run] = Spending(*row)
+        return self._runs[run]
+
+    def check_counted(self, run: str) -> None:
+        if (model := self.update(run).unpriced_model) is not None:
+            raise StoppedError(
+                f"{model!r} has no price, so the cap cannot be kept. Add its card to {ratecards.path()}."
+            )
+        for problem in health.problems(self._store.path, run):
+            if NOT_RECORDED in problem.kind:
+                raise StoppedError(f"A call was {problem.kind}. The cap cannot be kept without its cost.")
+
+    def check_room(self) -> None:
+        if self.spent_usd >= self._cap_usd:
+            raise StoppedError(f"The cap of {wording.dollars(self._cap_usd)} was reached.")

@@ -1,0 +1,123 @@
+"""The TOML file that says which tasks to run, under which arms, and for how much."""
+
+import math
+import random
+import shlex
+import tomllib
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from ctxmeter.errors import CtxmeterError
+from ctxmeter.store.experiments import checked_arms
+
+MAX_FILE_BYTES = 1_000_000
+WEEK = 7 * 86_400
+
+type Words = str | list[str]
+type Seconds = Annotated[float, Meta(gt=0, le=WEEK)]
+
+
+class TaskEntry(Struct, forbid_unknown_fields=True):
+    folder: Annotated[str, Meta(min_length=1)]
+    agent: Words
+    check: Words
+    name: str = ""
+    timeout_seconds: Seconds | None = None
+
+
+class PlanFile(Struct, forbid_unknown_fields=True):
+    cap_usd: float
+    task: Annotated[list[TaskEntry], Meta(min_length=1, max_length=1000)]
+    arms: list[str] = field(default_factory=lambda: ["off", "auto"])
+    repeats: Annotated[int, Meta(ge=1, le=1000)] = 5
+    timeout_seconds: Seconds = 900
+
+
+class Task(NamedTuple):
+    name: str
+    folder: Path
+    agent: list[str]
+    check: list[str]
+    """Succeeds by exiting with 0."""
+    timeout_seconds: float
+    """For the agent, and again for the check."""
+
+
+class Slot(NamedTuple):
+    task: Task
+    arm: str
+    repeat: int
+
+
+class Plan(NamedTuple):
+    tasks: list[Task]
+    arms: tuple[str, ...]
+    repeats: int
+    cap_usd: float
+
+    @property
+    def runs(self) -> int:
+        return len(self.tasks) * len(self.arms) * self.repeats
+
+    def schedule(self) -> list[Slot]:
+        """A task's arms run back to back in a random order, so that none always finds the cache warmed by another."""
+        return [
+            Slot(task, arm, repeat)
+            for repeat in range(1, self.repeats + 1)
+            for task in self.tasks
+            for arm in random.sample(self.arms, len(self.arms))
+        ]
+
+
+def read_plan(path: Path) -> Plan:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise ValueError(f"it is over {MAX_FILE_BYTES:,} bytes")
+        return _checked(msgspec.convert(tomllib.loads(data.decode("utf-8-sig")), PlanFile), path.absolute().parent)
+    except UnicodeDecodeError as error:
+        raise CtxmeterError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except (OSError, ValueError, RecursionError, CtxmeterError) as error:
+        raise CtxmeterError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _checked(file: PlanFile, base: Path) -> Plan:
+    if not 0 < file.cap_usd < math.inf:
+        raise ValueError("cap_usd must be a number of dollars above 0")
+    tasks: dict[str, Task] = {}
+    for entry in file.task:
+        folder = (base / Path(entry.folder).expanduser()).resolve()
+        name = entry.name or folder.name
+        if not folder.is_dir():
+            raise ValueError(f"the folder of task {name!r} does not exist: {folder}")
+        if name in tasks:
+            raise ValueError(f"two tasks are called {name!r}; give each a name of its own")
+        agent, check = (
+            _command(entry.agent, f"agent of task {name!r}"),
+            _command(entry.check, f"check of task {name!r}"),
+        )
+        tasks[name] = Task(name, folder, agent, check, entry.timeout_seconds or file.timeout_seconds)
+    return Plan(list(tasks.values()), checked_arms(file.arms), file.repeats, file.cap_usd)
+
+
+def _command(written: Words, what: str) -> list[str]:
+    try:
+        words = shlex.split(written) if isinstance(written, str) else written
+    except ValueError as error:
+        raise ValueError(f"the {what} cannot be split into words: {error}") from error
+    if not words or any("\0" in word for word in words):
+        raise ValueError(f"the {what} is not a command")
+    # As a mere argument, `&& pytest` would let a check pass without running.
+    if isinstance(written, str) and (operators := _shell_operators(written)):
+        raise ValueError(f'the {what} has {operators[0]}, but no shell runs it. Write ["sh", "-c", "..."]')
+    return words
+
+
+def _shell_operators(command: str) -> list[str]:
+    lexer = shlex.shlex(command, punctuation_chars=True, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    return [word for word in lexer if word and not word.strip(lexer.punctuation_chars)]

@@ -1,0 +1,152 @@
+"""`ctxmeter ab`: compare strategies on real sessions."""
+
+from collections.abc import Callable
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ctxmeter.errors import CtxmeterError
+from ctxmeter.insights import wording
+from ctxmeter_cli import filters, terminal
+from ctxmeter_cli.terminal import Column
+
+if TYPE_CHECKING:
+    from ctxmeter.insights.experiments.comparison import Comparison
+    from ctxmeter.insights.experiments.rows import Row
+
+app = typer.Typer()
+group = typer.Typer(no_args_is_help=True, help="Compare strategies on your own sessions, each given one at random.")
+app.add_typer(group, name="ab")
+
+
+class Outcome(StrEnum):
+    SUCCESS = "success"
+    FAILURE = "failure"
+    UNKNOWN = "unknown"
+
+
+@group.command()
+def start(
+    name: Annotated[str, typer.Argument(help="What to call the experiment.")],
+    arms: Annotated[str, typer.Option(help="Strategies, with commas between. The first is the baseline.")] = "off,auto",
+) -> None:
+    """Give each new session one of the arms."""
+    from ctxmeter.store import experiments
+    from ctxmeter.store.database import Store
+
+    with Store() as store:
+        experiment = experiments.start(store, name, arms.split(","))
+    terminal.say(f"Started {experiment.name}: each new session gets one of {', '.join(experiment.arms)}.")
+    terminal.say("Work as usual under `ctxmeter run` or `ctxmeter up`, with no --strategy, and see `ctxmeter ab show`.")
+
+
+@group.command()
+def stop() -> None:
+    """End the running experiment. Its figures are kept."""
+    from ctxmeter.store import experiments
+    from ctxmeter.store.database import Store
+
+    with Store() as store:
+        experiment = experiments.stop(store)
+    terminal.say(f"Stopped {experiment.name}. `ctxmeter ab show` gives its result.")
+
+
+@group.command("list")
+def list_experiments(as_json: filters.AsJson = False) -> None:
+    """List the experiments, newest first."""
+    from msgspec import structs
+
+    from ctxmeter.store import experiments
+    from ctxmeter.store.database import Store
+
+    with Store() as store:
+        rows = [
+            structs.asdict(each) | {"sessions": len(experiments.members(store, each))}
+            for each in experiments.every(store)
+        ]
+    if as_json:
+        terminal.print_json(rows)
+        return
+    if not rows:
+        terminal.say(experiments.NONE_YET)
+    columns = [
+        Column("Name", "name"),
+        Column("Arms", "arms", ", ".join),
+        Column("Sessions", "sessions", wording.number),
+        Column("Started", "started", wording.local_time),
+        Column("Stopped", "stopped", lambda at: wording.local_time(at) if at else "running"),
+    ]
+    terminal.table(columns, rows)
+
+
+@group.command()
+def show(
+    name: Annotated[str | None, typer.Argument(help="By default, the newest experiment.")] = None,
+    as_json: filters.AsJson = False,
+) -> None:
+    """Compare the arms. Look as often as you like: the verdict allows for it."""
+    from ctxmeter.insights.experiments.comparison import compare
+    from ctxmeter.store.database import Store
+
+    with Store() as store, terminal.progress("Counting sessions") as progress:
+        comparison = compare(store, name, progress)
+    if as_json:
+        terminal.print_json(comparison)
+    else:
+        _print(comparison)
+
+
+@group.command()
+def outcome(
+    result: Annotated[Outcome, typer.Argument(help="Whether the session did what you wanted.")],
+    session: Annotated[int | None, typer.Option(help="As `ctxmeter sessions` numbers it.", metavar="ID")] = None,
+) -> None:
+    """Record how a session ended: by default, the latest one in this folder."""
+    from pathlib import Path
+
+    from ctxmeter.store import experiments
+    from ctxmeter.store.database import Store
+    from ctxmeter.store.selection import Selection
+    from ctxmeter.store.sessions import list_sessions
+
+    with Store() as store:
+        if session is None:
+            session = experiments.latest_session(store, Path.cwd())
+            if session is None:
+                raise CtxmeterError("No session was recorded in this folder. Name one with --session.")
+        experiments.record_outcome(store, session, None if result is Outcome.UNKNOWN else result is Outcome.SUCCESS)
+        names = [row.name for row in list_sessions(store, Selection(session=session))]
+    terminal.say(f"Recorded {result} for session {session}: {''.join(names)}")
+
+
+def _print(comparison: "Comparison") -> None:
+    experiment = comparison.experiment
+    terminal.heading(f"{experiment.name} ({'stopped' if experiment.stopped else 'running'})", comparison.verdict)
+    terminal.say(", ".join(f"{arm}: {wording.counted(count, 'session')}" for arm, count in comparison.sessions.items()))
+    columns = [
+        Column("Figure", "title"),
+        Column("Arm", "arm"),
+        *(Column(title, title, "{}".format) for title in ("Mean", "Interval", "Difference", "Its interval")),
+    ]
+    terminal.table(columns, (_cells(row, experiment.arms[0]) for row in comparison.rows))
+    terminal.say()
+    terminal.say(f"Differences are from {experiment.arms[0]}. Intervals are 95%, however often you look.", "dim")
+
+
+def _cells(row: "Row", baseline: str) -> dict[str, str]:
+    from ctxmeter.insights.experiments.metrics import METRICS
+
+    show = METRICS[row.metric].show
+    return {
+        "title": row.title if row.arm == baseline else "",
+        "arm": row.arm,
+        "Mean": _span(show, row.value),
+        "Interval": _span(show, row.low, row.high),
+        "Difference": _span(show, row.difference) if row.arm != baseline else "",
+        "Its interval": _span(show, row.difference_low, row.difference_high) if row.arm != baseline else "",
+    }
+
+
+def _span(show: Callable[[float], str], *ends: float | None) -> str:
+    return " to ".join(show(end) for end in ends if end is not None) or wording.MISSING
