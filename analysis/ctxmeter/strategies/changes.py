@@ -28,9 +28,9 @@ def changes_for(view: View, request: Request, rules: CacheRules) -> Changes | No
 def held_texts(view: View, request: Request) -> dict[Position, str]:
     """Instructions are held only while the model has been told their current value."""
     texts: dict[Position, str] = {}
-    for edit in reversed(view.directives.get(EditKind.HOLD, ())):
-        if edit.history != view.directives[EditKind.HOLD][-1].history or edit.position is None:
-            break
+    for edit in view.holds():
+        if edit.position is None:
+            continue
         entry = request.window.system.prefix(edit.position.message + 1).last
         blocks = entry.blocks[edit.position.block :] if entry else ()
         if len(request.window.system) > edit.position.message and blocks and blocks[0].id == edit.block:
@@ -63,7 +63,11 @@ def breakpoints_for(view: View, request: Request, rules: CacheRules) -> tuple[Br
         marks[position] = max(later, default=rules.lifetime_seconds)
     if (chosen := view.latest(EditKind.LIFETIME)) and chosen.lifetimes:
         settled = max(frontiers, default=Position(Section.MESSAGES, -1, 0))
-        marks = {position: chosen.lifetimes[position > settled] for position in marks}
+        # Other sessions may read the entries for the tools and instructions, so those never get a shorter life.
+        marks = {
+            position: max(chosen.lifetimes[position > settled], asked * (position.section < Section.MESSAGES))
+            for position, asked in marks.items()
+        }
     if len(marks) > (room := rules.max_breakpoints - implicit):
         head = [position for position in marks if position.section < Section.MESSAGES]
         by_worth = dict.fromkeys([max(marks), *frontiers, *sorted(head)[-1:], *sorted(marks, reverse=True)])

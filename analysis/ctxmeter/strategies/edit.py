@@ -33,8 +33,8 @@ class Edit(Struct, frozen=True, omit_defaults=True):
     text: str = ""
     needs: tuple[int, ...] = ()
     """The blocks that `text` points to. Without them all in the window, the original is sent."""
-    lossy: bool = False
-    """`text` names an original, which must be stored before the request leaves."""
+    path: str = ""
+    """The file that is pinned."""
     lifetimes: tuple[int, int] | None = None
     """Seconds for the breakpoints up to the frontier, and for those after it."""
     order: tuple[int, ...] = ()

@@ -6,10 +6,11 @@ editor.accept(proposal) or editor.reset()    # as the ledger took it or not
 changes = editor.changes()
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ctxmeter.billing.cache_rules import NO_CACHE, CacheRules, CacheStyle, rules_for
 from ctxmeter.billing.prices import Rates
+from ctxmeter.compressors.notes import Route
 from ctxmeter.conversation import Api, Breakpoint, Request, Section, Window
 from ctxmeter.edits import Changes
 from ctxmeter.strategies.changes import breakpoints_for, changes_for
@@ -18,9 +19,6 @@ from ctxmeter.strategies.legality import legal_kinds
 from ctxmeter.strategies.policy import CacheState, Moment, Policy
 from ctxmeter.strategies.table import Strategy
 from ctxmeter.strategies.view import View
-
-if TYPE_CHECKING:
-    from ctxmeter.compressors.routes import Route
 
 USUAL_RATES = Rates(fresh=1, cache_read=0.1, cache_write=1.25, cache_write_long=2, output=5)
 """Strategies compare prices only with each other, so these stand in for an unpriced model's."""
@@ -69,7 +67,7 @@ class Editor:
         self,
         strategy: Strategy,
         rates: Rates | None,
-        route: "Route | None",
+        route: Route | None,
         subagent: bool = False,
         declined: frozenset[EditKind] = frozenset(),
     ) -> Proposal:
@@ -81,9 +79,9 @@ class Editor:
         # A retry must go out as the first attempt did.
         if self.view.items and not self.view.book.by_history.get(self.view.tip.id):
             for policy in self._policies:
-                if not legal.isdisjoint(policy.needs):
-                    policy.choose(moment)
-        self._marks = None
+                policy.step(moment)
+        if moment.proposal.edits:
+            self._marks = None
         return moment.proposal
 
     def accept(self, proposal: Proposal) -> None:

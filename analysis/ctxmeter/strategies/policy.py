@@ -1,18 +1,16 @@
 """What a strategy is made of, and what it may know when it chooses."""
 
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
+from typing import ClassVar, NamedTuple
 
 from msgspec import Struct
 
 from ctxmeter.billing.cache_rules import CacheRules, CacheStyle
 from ctxmeter.billing.prices import Rates
+from ctxmeter.compressors.notes import Route
 from ctxmeter.conversation import Request
 from ctxmeter.errors import CtxmeterError
 from ctxmeter.strategies.edit import Edit, EditKind, Proposal
 from ctxmeter.strategies.view import View
-
-if TYPE_CHECKING:
-    from ctxmeter.compressors.routes import Route
 
 
 class Options(Struct, frozen=True, omit_defaults=True):
@@ -73,7 +71,7 @@ class Moment:
         cache: CacheState,
         rates: Rates,
         legal: frozenset[EditKind],
-        route: "Route | None",
+        route: Route | None,
         subagent: bool,
     ) -> None:
         self.view = view
@@ -92,15 +90,41 @@ class Moment:
             self.proposal.originals.append(original)
 
     @property
+    def write_price(self) -> float:
+        """Of a token that is sent anew."""
+        rules, chosen = self.cache.rules, self.view.latest(EditKind.LIFETIME)
+        lifetimes = (
+            chosen.lifetimes if chosen and chosen.lifetimes else [life for _, life in self.request.breakpoints[-1:]]
+        )
+        long = max(lifetimes, default=0) > rules.lifetime_seconds
+        return self.rates.cache_write_long if long else self.rates.cache_write
+
+    @property
     def directive_key(self) -> int:
         """Before the model's first reply, nothing tells this thread from another with the same prompt."""
         return self.view.tip.id if self.view.step else 0
 
 
-class Policy(Protocol):
+class Policy:
     """One thread's chooser of edits. It may remember earlier calls, but must work when it first meets a long thread."""
 
     needs: ClassVar[frozenset[EditKind]]
     """It is asked only where at least one of these is legal."""
 
-    def choose(self, moment: Moment) -> None: ...
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self._view: View | None = None
+
+    def step(self, moment: Moment) -> None:
+        if moment.legal.isdisjoint(self.needs):
+            return
+        if moment.view is not self._view:
+            self._view = moment.view
+            self.start(moment.view)
+        self.choose(moment)
+
+    def start(self, view: View) -> None:
+        """The view is a new one. Until the next, its tool calls and results only grow."""
+
+    def choose(self, moment: Moment) -> None:
+        raise NotImplementedError

@@ -1,38 +1,80 @@
 """The strategies by name."""
 
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ctxmeter.errors import CtxmeterError
+from ctxmeter.strategies.auto import Auto
+from ctxmeter.strategies.batched import Batched
+from ctxmeter.strategies.compress import Compress
+from ctxmeter.strategies.dedup import Dedup
+from ctxmeter.strategies.edit import EditKind
+from ctxmeter.strategies.pin import Pin
 from ctxmeter.strategies.policy import Options, Policy
+from ctxmeter.strategies.provider_edit import ProviderEdit
+from ctxmeter.strategies.sliding import Sliding
+from ctxmeter.strategies.stabilise import Stabilise
+from ctxmeter.strategies.truncate import Truncate
+from ctxmeter.strategies.ttl import Ttl
 
 OFF = "off"
 
 
 class Entry(NamedTuple):
+    policy: type[Policy]
     summary: str
-    policy: Callable[[Options], Policy]
 
 
 # A combination runs its parts in this order, whatever the order of their names.
-STRATEGIES: dict[str, Entry] = {}
+STRATEGIES = {
+    "stabilise": Entry(Stabilise, "Holds a drifting prefix still, and adds missing breakpoints."),
+    "batched": Entry(Batched, "Evicts old tool results in batches."),
+    "sliding-N": Entry(Sliding, "Evicts all but the last {keep} tool results, on every call."),
+    "truncate": Entry(Truncate, "Keeps only the head and tail of each result that the model has seen."),
+    "provider-edit": Entry(ProviderEdit, "Has Anthropic clear old tool results when the cache is cold."),
+    "auto": Entry(Auto, "The best legal mix for the provider, the prices and the state of the cache."),
+    "dedup": Entry(Dedup, "Sends an identical tool result only once."),
+    "compress": Entry(Compress, "Shrinks each tool result by its structure before its first send."),
+    "pin": Entry(Pin, "Carries the files being worked on through a compaction."),
+    "ttl": Entry(Ttl, "Chooses the cache lifetime that pays for your pauses."),
+}
+USUAL_TABLE = (
+    *("dedup", "sliding-3", "sliding-8", "batched", "dedup+batched", "truncate"),
+    *("compress", "stabilise", "ttl", "provider-edit", "pin", "auto"),
+)
+_SLIDING = re.compile(r"sliding-([0-9]{1,6})")
 
 
 class Strategy(Struct, frozen=True):
     name: str
-    options: Options = Options()
+    parts: tuple[tuple[str, Options], ...]
+
+    @property
+    def summary(self) -> str:
+        return " ".join(STRATEGIES[key].summary.format(keep=options.keep) for key, options in self.parts)
 
     def policies(self) -> list[Policy]:
         """Fresh ones, for one thread."""
-        return [STRATEGIES[part].policy(self.options) for part in self.name.split("+") if part in STRATEGIES]
+        return [STRATEGIES[key].policy(options) for key, options in self.parts]
+
+    def required_kinds(self) -> list[frozenset[EditKind]]:
+        """For each part, the kinds of edit without which it can do nothing."""
+        return [STRATEGIES[key].policy.needs for key, _ in self.parts]
 
 
 def parse(name: str, options: Options | None = None) -> Strategy:
     """A strategy's name, several joined by `+`, or `off`."""
-    known = r"off|dedup|sliding-\d+|batched|truncate|compress|stabilise|ttl|provider-edit|pin|auto"
-    if not all(re.fullmatch(known, part) for part in name.split("+")):
-        raise CtxmeterError(f"There is no strategy {name!r}.")
-    return Strategy(name, options or Options())
+    options, names = options or Options(), [part.strip() for part in name.lower().split("+")]
+    parts = {}
+    for part in names if names != [OFF] else ():
+        if sliding := _SLIDING.fullmatch(part):
+            parts["sliding-N"] = replace(options, keep=int(sliding[1]))
+        elif part in STRATEGIES:
+            parts[part] = options
+        else:
+            known = ", ".join(STRATEGIES)
+            raise CtxmeterError(f"There is no strategy {part!r}. Choose from {known}; join several with +, or say off.")
+    return Strategy("+".join(names), tuple((key, parts[key]) for key in STRATEGIES if key in parts))

@@ -1,11 +1,14 @@
 """A thread's window with its standing edits applied, kept up to date in time proportional to what is new."""
 
+from itertools import takewhile
+
 from ctxmeter.conversation import EMPTY, Block, History, Kind, Message, Position, Role, Section
 from ctxmeter.strategies.edit import Edit, EditBook, EditKind
 
 CHARS_PER_TOKEN = 4  # strategies weigh text by its length, which needs no tokenizer on the request's path
 IMAGE_TOKENS = 1500
 CLEARED_TEXT = "[cleared]"
+REMOVES = (EditKind.EVICT, EditKind.TRUNCATE)
 APPENDS = (EditKind.PIN, EditKind.ANNOUNCE)
 
 
@@ -45,8 +48,12 @@ class Item:
         return (max(len(self.text), self.block.opaque_chars) + len(self.appended)) / CHARS_PER_TOKEN
 
     @property
+    def size_uncleared(self) -> float:
+        return len(self.edit.text if self.edit else self.block.text) / CHARS_PER_TOKEN
+
+    @property
     def removed(self) -> bool:
-        return self.cleared or (self.edit is not None and self.edit.kind is EditKind.EVICT)
+        return self.cleared or (self.edit is not None and self.edit.kind in REMOVES)
 
 
 class View:
@@ -58,6 +65,8 @@ class View:
         """The index of each message's first item, and of the next message's."""
         self.results: list[Item] = []
         self.calls: list[Item] = []
+        self.removals: list[Item] = []
+        """The items that were evicted, truncated or cleared, in the order in which it happened."""
         self.first_with_id: dict[int, Item] = {}
         self.directives: dict[EditKind, list[Edit]] = {}
         """The edits that belong to no single block, oldest first."""
@@ -67,10 +76,22 @@ class View:
         """The first item that differs from the previous request as it was forwarded."""
         self._calls_by_id: dict[str, Item] = {}
         self._edited_length = 0
+        self._sizes_before = [0.0]
 
     @property
     def step(self) -> int:
         return self.items[-1].step if self.items else 0
+
+    def size_before(self, index: int) -> float:
+        """Roughly the tokens of the items before this one."""
+        sums = self._sizes_before
+        for item in self.items[len(sums) - 1 : index]:
+            sums.append(sums[-1] + item.size)
+        return sums[index]
+
+    @property
+    def size(self) -> float:
+        return self.size_before(len(self.items))
 
     def newborn(self) -> list[Item]:
         """The items that no output of the model follows."""
@@ -82,6 +103,11 @@ class View:
     def latest(self, kind: EditKind) -> Edit | None:
         made = self.directives.get(kind)
         return made[-1] if made else None
+
+    def holds(self) -> list[Edit]:
+        """The holds of the latest request that made any. Each replaces those before it."""
+        made = self.directives.get(EditKind.HOLD, ())
+        return list(takewhile(lambda edit: edit.history == made[-1].history, reversed(made)))
 
     def item_at(self, position: Position) -> Item:
         return self.items[self.starts[position.message] + position.block]
@@ -98,7 +124,7 @@ class View:
         for item in self.items[self.changed_from :]:
             if self.first_with_id.get(item.block.id) is item:
                 del self.first_with_id[item.block.id]
-        del self.items[self.changed_from :], self.starts[shared + 1 :]
+        del self.items[self.changed_from :], self.starts[shared + 1 :], self._sizes_before[self.changed_from + 1 :]
         self.history = self.tip = node = history
         path = []
         while node.length > shared and node.parent is not None and node.last is not None:
@@ -114,14 +140,15 @@ class View:
     def apply(self, edit: Edit, length: int) -> None:
         """Carry out an edit that was made when the history had this many messages."""
         self._edited_length = max(self._edited_length, length)
-        if edit.kind in (EditKind.EVICT, EditKind.TRUNCATE) and edit.position is not None:
+        if edit.kind in REMOVES and edit.position is not None:
             self._replace(self.item_at(edit.position), edit)
+            self.removals.append(self.item_at(edit.position))
         elif edit.kind in (EditKind.COMPRESS, EditKind.DEDUP):
             self._replace(self.first_with_id[edit.block], edit)
         elif edit.kind in APPENDS and edit.position is not None:
             item = self.item_at(edit.position)
             item.appended += f"\n\n{edit.text}" if item.appended else edit.text
-            self.changed_from = min(self.changed_from, item.index)
+            self._touch(item.index)
         else:
             self.directives.setdefault(edit.kind, []).append(edit)
             if edit.kind is EditKind.CLEAR:
@@ -146,13 +173,17 @@ class View:
                 self._replace(item, edit)
         self.starts.append(len(items))
 
+    def _touch(self, index: int) -> None:
+        self.changed_from = min(self.changed_from, index)
+        del self._sizes_before[index + 1 :]
+
     def _shows(self, block_id: int) -> bool:
         target = self.first_with_id.get(block_id)
         return target is not None and not target.removed
 
     def _replace(self, item: Item, edit: Edit) -> None:
         item.edit = edit
-        self.changed_from = min(self.changed_from, item.index)
+        self._touch(item.index)
         for block_id in edit.needs:
             self.first_with_id[block_id].pointers += (item,)
 
@@ -163,4 +194,5 @@ class View:
             for item, cleared in ((call, due and call.block.name in edit.cleared_inputs), (call.pair, due)):
                 if item is not None and item.cleared != cleared:
                     item.cleared = cleared
-                    self.changed_from = min(self.changed_from, item.index)
+                    self.removals.append(item)
+                    self._touch(item.index)

@@ -1,0 +1,113 @@
+"""One thread under one strategy: its editor, and its edited prompt as the cache model sees it."""
+
+from bisect import bisect_right
+
+from ctxmeter.billing.cache import Prompt
+from ctxmeter.billing.cache_rules import CacheStyle
+from ctxmeter.billing.sizes import Sizer
+from ctxmeter.conversation import Block, Kind, Section
+from ctxmeter.insights.whatif.head import Head, head_of
+from ctxmeter.insights.whatif.steps import Step
+from ctxmeter.strategies.changes import held_texts, tool_order
+from ctxmeter.strategies.edit import EditBook, EditKind
+from ctxmeter.strategies.editor import Editor
+from ctxmeter.strategies.view import Item
+
+
+class Scales:
+    """Sizes the texts that strategies write. Many write the same ones."""
+
+    def __init__(self, sizer: Sizer) -> None:
+        self.sizer = sizer
+        self._blocks: dict[str, Block] = {}
+
+    def tokens(self, text: str, model: str) -> float:
+        if text not in self._blocks:
+            self._blocks[text] = Block(Kind.TEXT, text, id=1)
+        return self.sizer.tokens(self._blocks[text], model)
+
+
+class Lane:
+    def __init__(self, book: EditBook, scales: Scales) -> None:
+        self.editor = Editor(book)
+        self.spared: set[int] = set()
+        """The ids of blocks that would not have been asked for."""
+        self._scales = scales
+        self._head: Head | None = None
+        self._keys: list[int] = []  # the head's, then the items'
+        self._slots: list[int] = []
+        self._ends: list[float] = []  # of the items, untouched
+        self._removed: list[float] = []  # tokens, up to and including each item
+        self._scale = 1.0
+
+    def prompt(self, step: Step) -> Prompt:
+        view, head = self.editor.view, self._edited_head(step)
+        offset, start = len(head.keys), view.changed_from
+        self._ends[step.kept :] = step.ends
+        if self._head is None or head.seed != self._head.seed:
+            self._slots[: len(self._head.keys) if self._head else 0] = range(-offset, 0)
+            self._keys[:], start = head.keys, 0
+        self._head, self._scale = head, step.scale
+        self._slots[offset + step.kept :] = step.slots
+        keys, removed = self._keys, self._removed
+        del keys[offset + start :], removed[start:]
+        key, gone = (keys[-1], removed[-1]) if start else (head.seed, 0.0)
+        for item in view.items[start:]:
+            content: object = item.block.id
+            if item.edit or item.cleared or item.appended or content in self.spared:
+                gone += self._tokens_removed(item, step.call.model)
+                content = content, item.text, item.appended
+            key = hash((key, content))
+            keys.append(key)
+            removed.append(gone)
+        return Prompt(keys, self.end, self._slots, self._marks(step), step.tokens - gone * step.scale, step.lane)
+
+    def end(self, index: int) -> float:
+        assert self._head is not None
+        item = index - len(self._head.keys)
+        return self._head.ends[index] if item < 0 else self._ends[item] - self._removed[item] * self._scale
+
+    def edited(self, tokens: float) -> float:
+        """Where a place in the untouched prompt lies in the edited one."""
+        item = min(bisect_right(self._ends, tokens), len(self._ends) - 1)
+        if item < 0:
+            return tokens
+        before = self._removed[item - 1] * self._scale if item else 0
+        return min(tokens - before, self._ends[item] - self._removed[item] * self._scale)
+
+    def start_of(self, item: int) -> float:
+        """In the untouched prompt."""
+        return self._ends[item - 1] if item else self._head.ends[-1] if self._head and self._head.ends else 0
+
+    def _tokens_removed(self, item: Item, model: str) -> float:
+        scales, removed = self._scales, 0.0
+        if item.block.id in self.spared:
+            removed = scales.sizer.tokens(item.block, model)
+        elif item.edit or item.cleared:
+            removed = scales.sizer.tokens(item.block, model) - scales.tokens(item.text, model)
+        return removed - (scales.tokens(item.appended, model) if item.appended else 0)
+
+    def _edited_head(self, step: Step) -> Head:
+        view = self.editor.view
+        if EditKind.HOLD not in view.directives and EditKind.ORDER not in view.directives:
+            return step.head
+        held, order = held_texts(view, step.request), tool_order(view, step.request)
+        return head_of(step.request, step.rules, self._scales.sizer, step.head.ends[-1], held, order)
+
+    def _marks(self, step: Step) -> list[tuple[int, int]]:
+        assert self._head is not None
+        rules, head, starts, last = step.rules, self._head, self.editor.view.starts, len(self._keys) - 1
+        marks = []
+        for position, lifetime in self.editor.breakpoints() if rules.max_breakpoints else ():
+            if position.section is not Section.MESSAGES:
+                if position in head.indexes:
+                    marks.append((head.indexes[position], lifetime))
+            elif position.message < len(starts):
+                marks.append((min(len(head.keys) + starts[position.message] + position.block, last), lifetime))
+        if rules.style is CacheStyle.REQUEST_END:
+            asked = step.request.settings.get("prompt_cache_options")
+            asked = asked if isinstance(asked, dict) else {}
+            lifetime = (asked.get("ttl") == "12h" and rules.long_lifetime_seconds) or rules.lifetime_seconds
+            indexes = [index for index, _ in marks] + [last] * (asked.get("mode") != "explicit")
+            marks = [(index, lifetime) for index in indexes]
+        return marks

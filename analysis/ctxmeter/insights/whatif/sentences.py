@@ -1,0 +1,46 @@
+"""The what-if in words, the same in the terminal and the dashboard."""
+
+from collections import defaultdict
+
+from ctxmeter.insights.whatif.results import WhatIf
+from ctxmeter.insights.wording import counted, dollars, percent
+
+
+def finding(result: WhatIf) -> str:
+    if not result.calls:
+        return "There are no calls to replay. Bring some in with `ctxmeter import` or `ctxmeter run`."
+    if not result.input_usd:
+        return "None of these calls has a price, so only tokens and harm are shown."
+    scenario, best = result.scenario, result.best
+    under = f" under {scenario.model}" * bool(scenario.model) + " with no cache" * scenario.no_cache
+    bill = f"the {dollars(result.input_usd)} input bill{under}"
+    if best is None:
+        return f"Net of harm, no strategy shown would have lowered {bill}."
+    harm = f", losing {percent(best.anchors_lost)} of edit anchors" if best.anchors else ""
+    return f"{best.name} would have saved {dollars(best.saved_usd)} ({percent(best.cost_saved)}) of {bill}{harm}."
+
+
+def backtest(result: WhatIf) -> str:
+    test = result.backtest
+    if not test.calls:
+        return "Back-test: no call has a receipt to test the cache model against."
+    matched = f"Back-test: the cache model predicts {percent(test.calls_matched)} of {counted(test.calls, 'call')}"
+    if test.cost_error is None:
+        return f"{matched}."
+    side = "over" if test.cost_error > 0 else "under"
+    return f"{matched}, and is {percent(abs(test.cost_error))} {side} their input cost."
+
+
+def caveats(result: WhatIf) -> list[str]:
+    said = ["Savings are shares of the input bill unless named otherwise. Harm is read from what the agent did next."]
+    if any(row.less_certain for row in result.strategies):
+        said.append("* Less certain: it uses Anthropic's own clearing, whose effect on the cache is unverified.")
+    if result.unpriced_calls:
+        said.append(f"Dollars leave out {counted(result.unpriced_calls, 'call')} to models with no price.")
+    left_out = defaultdict(list)
+    for row in result.strategies:
+        for each in row.left_out:
+            left_out[each.reason, each.calls].append(row.name)
+    for (reason, calls), names in left_out.items():
+        said.append(f"Left out on {counted(calls, 'call')}, where {reason}: {', '.join(names)}.")
+    return said

@@ -1,0 +1,100 @@
+"""The what-if of one session, call by call, in the form in which the store keeps it."""
+
+from array import array
+from collections import Counter
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from ctxmeter.billing import prices
+from ctxmeter.conversation import Accuracy, Receipt, Session
+from ctxmeter.insights.whatif.results import Scenario
+from ctxmeter.insights.whatif.study import Study
+from ctxmeter.strategies import Strategy, parse
+from ctxmeter.strategies.edit import EditKind
+from ctxmeter.strategies.legality import legal_kinds, why_not
+from ctxmeter.strategies.table import USUAL_TABLE
+
+type Columns = dict[str, bytes]
+"""For each name, one double for each call."""
+
+
+class StrategyColumns(Struct):
+    columns: Columns
+    clears: bool
+    left_out: dict[str, list[int]]
+    """For each reason, the places in the columns of the calls that it kept edits from."""
+
+
+class SessionWhatIf(Struct):
+    call_ids: list[int]
+    columns: Columns
+    strategies: dict[str, StrategyColumns]
+
+
+def what_if_of(session: Session, scenario: Scenario) -> SessionWhatIf:
+    study = Study(session, scenario)
+    strategies = [parse(name, scenario.options) for name in scenario.strategies or USUAL_TABLE]
+    return SessionWhatIf(
+        [step.call.id for step in study.steps],
+        _columns(_baseline(study, index) for index in range(len(study.steps))),
+        {strategy.name: _strategy_columns(study, strategy) for strategy in strategies},
+    )
+
+
+def _baseline(study: Study, index: int) -> dict[str, float]:
+    step, blind, call = study.steps[index], study.blind[index], study.steps[index].call
+    rates, own, receipt = study.rates(step, step.tokens), prices.rates_of(call), call.reply.receipt or Receipt()
+    usd, untouched, needs = study.untouched_usd[index], study.untouched[index], step.needs
+    tested = call.reply.accuracy is not Accuracy.ESTIMATED and receipt.input == call.context_tokens
+    head = step.tokens - step.message_tokens
+    head_usd = min(head, blind.read) * rates.cache_read if rates else 0
+    if head > blind.read:
+        head_usd += (usd - head_usd) * (head - blind.read) / (step.tokens - blind.read)
+    return {
+        "calls": 1,
+        "tokens": step.tokens + call.reply.billed.input - call.context_tokens,
+        "usd": usd,
+        "uncached_usd": untouched.uncached_usd,
+        "output_usd": call.reply.billed.output * rates.output if rates else 0,
+        "unpriced": rates is None,
+        "message_tokens": step.message_tokens,
+        "message_usd": max(usd - head_usd, 0),
+        "anchors": len(needs.edits) if needs else 0,
+        "references": len(needs.references) + needs.safe_references if needs else 0,
+        "tested": tested,
+        "matched": tested and blind.matched,
+        "predicted_usd": blind.usage.cost(own) if own and tested else 0,
+        "billed_usd": own.cost(receipt).input if own and tested else 0,
+    }
+
+
+def _strategy_columns(study: Study, strategy: Strategy) -> StrategyColumns:
+    left_out: dict[str, list[int]] = {}
+    parts, usable = strategy.required_kinds(), False
+    for index, step in enumerate(study.steps):
+        legal = legal_kinds(step.request, step.provider)
+        missing = [needs for needs in parts if legal.isdisjoint(needs)]
+        usable |= len(missing) < len(parts)
+        if missing:
+            left_out.setdefault(why_not(min(missing[0]), step.request), []).append(index)
+    billed, made = study.replay(strategy) if usable else (study.untouched, Counter())
+    if not made:
+        return StrategyColumns({}, False, left_out)
+    columns = _columns(
+        {
+            "tokens": plain.tokens - edited.tokens,
+            "usd": plain.usd - edited.usd,
+            "uncached_usd": plain.uncached_usd - edited.uncached_usd,
+            "harm_usd": edited.harm_usd,
+            "anchors": edited.anchors_lost,
+            "references": edited.references_lost,
+        }
+        for plain, edited in zip(study.untouched, billed, strict=True)
+    )
+    return StrategyColumns(columns, EditKind.CLEAR in made, left_out)
+
+
+def _columns(rows: Iterable[dict[str, float]]) -> Columns:
+    rows = list(rows)
+    return {name: array("d", [row[name] for row in rows]).tobytes() for name in (rows[0] if rows else ())}

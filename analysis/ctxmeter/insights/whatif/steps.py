@@ -1,0 +1,200 @@
+"""A session's calls, prepared once for every replay of it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from ctxmeter import paths
+from ctxmeter.agents import agent_named
+from ctxmeter.billing.cache_rules import NO_CACHE, CacheRules, CacheStyle, rules_for
+from ctxmeter.billing.sizes import Sizer
+from ctxmeter.compressors.notes import ASSUMED_ROUTE, Route
+from ctxmeter.compressors.routes import choose_route
+from ctxmeter.conversation import (
+    EMPTY,
+    Api,
+    Block,
+    Breakpoint,
+    Call,
+    History,
+    Kind,
+    Message,
+    Purpose,
+    Request,
+    Role,
+    Session,
+    Source,
+    Thread,
+    ThreadKind,
+)
+from ctxmeter.insights.whatif.head import Head, head_of, settings_of
+from ctxmeter.insights.whatif.needs import NeedFinder, Needs, Texts
+from ctxmeter.insights.whatif.results import Scenario
+from ctxmeter.strategies.changes import default_positions
+from ctxmeter.strategies.edit import EditBook
+from ctxmeter.strategies.view import View
+
+RUN_KINDS = (Kind.TOOL_CALL, Kind.TOOL_RESULT)
+API_OF_FAMILY = {"claude": Api.ANTHROPIC, "gpt": Api.RESPONSES, "gemini": Api.GEMINI}
+
+
+@dataclass(slots=True)
+class Step:
+    call: Call
+    lane: int
+    """Its thread, or a number of its own for a side call that shares no history with it."""
+    subagent: bool
+    request: Request
+    """With what a transcript does not show filled in, and under the scenario's model."""
+    provider: str
+    rules: CacheRules
+    route: Route | None
+    tokens: float
+    head: Head
+    kept: int
+    """The items that it shares with the lane's previous step."""
+    ends: list[float]
+    """For each item after those, the tokens up to its end."""
+    slots: list[int]
+    message_tokens: float
+    scale: float
+    """Below 1 where the receipt is too small for all that we see, as after pruning that a transcript does not show."""
+    needs: Needs | None
+
+
+class Preparer:
+    def __init__(self, session: Session, sizer: Sizer, scenario: Scenario, texts: Texts | None = None) -> None:
+        self.session, self.sizer, self.scenario, self.texts = session, sizer, scenario, texts
+        self.heads: dict[object, Head] = {}
+        self.routes: dict[int, Route | None] = {}
+        self._history_tokens: dict[int, float] = {EMPTY.id: 0}
+
+    def steps(self, *, as_billed: bool) -> list[Step]:
+        """In order of time: the requests as the provider got them, or as the agent sent them."""
+        every = (step for thread in self.session.threads for step in self._steps(thread, as_billed))
+        return sorted(every, key=lambda step: (step.call.started, step.call.id))
+
+    def removed_by_proxy(self, call: Call) -> float:
+        if call.forwarded is None:
+            return 0
+        sent, forwarded = (
+            sum(self._tokens(history, call.model) for history in request.window.sections)
+            for request in (call.request, call.forwarded)
+        )
+        return sent - forwarded + (call.reply.cleared_tokens if call.request.settings != call.forwarded.settings else 0)
+
+    def _tokens(self, history: History, model: str) -> float:
+        known, unsized = self._history_tokens, []
+        while history.id not in known and history.parent is not None and history.last is not None:
+            unsized.append((history.id, history.last))
+            history = history.parent
+        total = known[history.id]
+        for history_id, message in reversed(unsized):
+            total = known[history_id] = total + sum(self.sizer.tokens(block, model) for block in message.blocks)
+        return total
+
+    def _steps(self, thread: Thread, as_billed: bool) -> Iterator[Step]:
+        main = _Lane(self, thread.id, thread)
+        for number, call in enumerate(thread.calls):
+            if not call.context_tokens:
+                continue
+            history = call.request.window.messages
+            aside = call.identity.purpose is not Purpose.TURN and not history.shared_length(main.view.history)
+            lane = _Lane(self, hash((thread.id, number)), thread) if aside else main
+            yield lane.step(call, as_billed)
+
+
+class _Lane:
+    def __init__(self, preparer: Preparer, number: int, thread: Thread) -> None:
+        self._preparer, self._number = preparer, number
+        self._subagent = thread.kind is ThreadKind.SUBAGENT
+        self.view = View(EditBook())
+        self._finder: NeedFinder | None = None
+        self._sums: list[tuple[float, float, int]] = [(0, 0, 0)]  # tokens, tokens without thinking, slots
+        self._long = False
+        self._smallest_head = float("inf")
+        self._hidden = EMPTY.extended([Message(Role.SYSTEM, (Block(Kind.INSTRUCTIONS, thread.kind),))])
+
+    def step(self, call: Call, as_billed: bool) -> Step:
+        preparer, sizer = self._preparer, self._preparer.sizer
+        request = call.billed_request if as_billed else call.request
+        kept = self._advance(request, call.model)
+        messages, plain, _ = self._sums[-1]
+        tokens = call.context_tokens + (0 if as_billed else preparer.removed_by_proxy(call))
+        if not kept:
+            self._smallest_head = max(tokens - messages, 0)
+        request, provider, rules = self._in_scenario(self._filled_in(request, call), call.provider)
+        window = request.window
+        identity = window.tools.id, window.system.id, request.model, settings_of(request, rules)
+        if identity not in preparer.heads:
+            preparer.heads[identity] = head_of(request, rules, sizer, max(tokens - messages, 0))
+        if window.tools.id not in preparer.routes:
+            tools = [block for entry in window.tools for block in entry.blocks]
+            preparer.routes[window.tools.id] = choose_route(tools, paths.store_path())
+        return Step(
+            call,
+            self._number,
+            self._subagent,
+            request,
+            provider,
+            rules,
+            ASSUMED_ROUTE if call.source is Source.TRANSCRIPT else preparer.routes[window.tools.id],
+            tokens,
+            preparer.heads[identity],
+            kept,
+            [max(tokens - messages + sums[0], 0) for sums in self._sums[kept + 1 :]],
+            [sums[2] for sums in self._sums[kept + 1 :]],
+            min(messages, tokens),
+            max(0, min(1, (tokens - self._smallest_head) / plain)) if plain else 1,
+            self._finder.needs(call) if self._finder else None,
+        )
+
+    def _advance(self, request: Request, model: str) -> int:
+        history, sizer, texts = request.window.messages, self._preparer.sizer, self._preparer.texts
+        kept = self.view.starts[self.view.history.shared_length(history)]
+        if not self.view.can_reach(history):
+            self.view, self._finder = View(EditBook()), None
+        self.view.advance(history)
+        if texts and not self._finder:
+            self._finder = NeedFinder(texts, self.view)
+        del self._sums[kept + 1 :]
+        items = self.view.items
+        for item in items[kept:]:
+            (total, plain, slot), block = self._sums[-1], item.block
+            size = sizer.tokens(block, model)
+            in_run = item.index and block.kind in RUN_KINDS and items[item.index - 1].block.kind is block.kind
+            self._sums.append((total + size, plain + size * (block.kind is not Kind.THINKING), slot + (not in_run)))
+        return kept
+
+    def _filled_in(self, request: Request, call: Call) -> Request:
+        """A transcript is taken to have a head that never changes, and its agent's default protocol."""
+        if call.source is not Source.TRANSCRIPT:
+            return request
+        receipt, agent = call.reply.receipt, agent_named(call.identity.agent)
+        if receipt and receipt.cache_write:
+            self._long = receipt.cache_write_long > 0
+        window = replace(request.window, system=request.window.system or self._hidden)
+        request = replace(request, window=window, continues="" if agent.sends_history else "held")
+        rules = rules_for(request.api, call.provider, request.model)
+        return self._marked(request, rules, self._long)
+
+    def _in_scenario(self, request: Request, provider: str) -> tuple[Request, str, CacheRules]:
+        scenario, own = self._preparer.scenario, rules_for(request.api, provider, request.model)
+        rules = own
+        if scenario.model:
+            api = next((api for family, api in API_OF_FAMILY.items() if family in scenario.model), request.api)
+            request, provider = replace(request, model=scenario.model, api=api), ""
+            rules = rules_for(api, provider, scenario.model)
+        if scenario.no_cache:
+            rules = NO_CACHE
+        if rules.style is not own.style:
+            request = self._marked(replace(request, breakpoints=()), rules, long=False)
+        return request, provider, rules
+
+    def _marked(self, request: Request, rules: CacheRules, long: bool) -> Request:
+        if rules.style is not CacheStyle.BREAKPOINTS:
+            return request
+        lifetime = (long and rules.long_lifetime_seconds) or rules.lifetime_seconds
+        positions = default_positions(self.view, request)
+        return replace(request, breakpoints=tuple(Breakpoint(position, lifetime) for position in positions))

@@ -1,0 +1,95 @@
+"""One session under one scenario: its back-test, its cost untouched, and its replay under any strategy."""
+
+import time
+from collections import Counter
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from ctxmeter.billing import prices
+from ctxmeter.billing.prices import Rates
+from ctxmeter.billing.sizes import Sizer
+from ctxmeter.conversation import Session
+from ctxmeter.errors import CtxmeterError
+from ctxmeter.insights.whatif.backtest import Prediction, predict
+from ctxmeter.insights.whatif.harm import Judge
+from ctxmeter.insights.whatif.lane import Scales
+from ctxmeter.insights.whatif.needs import Texts
+from ctxmeter.insights.whatif.replay import Billed, Replay
+from ctxmeter.insights.whatif.results import Scenario
+from ctxmeter.insights.whatif.steps import Preparer, Step
+from ctxmeter.strategies import OFF, Strategy, parse
+from ctxmeter.strategies.edit import EditKind
+
+
+class Study:
+    def __init__(self, session: Session, scenario: Scenario, *, with_harm: bool = True) -> None:
+        self._scenario, self._judge = scenario, Judge()
+        calls = session.calls
+        sizer, texts = Sizer(calls), Texts(calls) if with_harm else None
+        self._scales = Scales(sizer)
+        self._rates: dict[tuple[int, int], Rates | None] = {}
+        self.steps = Preparer(session, sizer, scenario, texts).steps(as_billed=False)
+        self._as_recorded = not (scenario.model or scenario.no_cache)
+        self.billed_steps = self.steps
+        if not self._as_recorded or any(call.forwarded for call in calls):
+            self.billed_steps = Preparer(session, sizer, Scenario()).steps(as_billed=True)
+        self.blind = predict(self.billed_steps, self._scales)
+        learned = any(step.rules.best_effort for step in self.billed_steps)
+        self._predictions = predict(self.billed_steps, self._scales, learn=False) if learned else self.blind
+        if any(call.reply.cleared_tokens for call in calls):
+            self._predictions = list(map(_trusted_if_cleared, self.billed_steps, self._predictions))
+
+    def replay(self, strategy: Strategy) -> tuple[list[Billed], Counter[EditKind]]:
+        replay = Replay(strategy, self._scales, self._judge, self.rates)
+        return replay.run(self.steps, self._predictions), replay.made
+
+    @cached_property
+    def untouched(self) -> list[Billed]:
+        return self.replay(parse(OFF))[0]
+
+    @cached_property
+    def untouched_usd(self) -> list[float]:
+        """Each call's input with no strategy: its receipt, plus what the model says that the proxy's edits saved."""
+        if not self._as_recorded:
+            return [billed.usd for billed in self.untouched]
+        modelled = self.untouched
+        if self.billed_steps is not self.steps:
+            modelled = Replay(parse(OFF), self._scales, self._judge, self.rates).run(
+                self.billed_steps, self._predictions
+            )
+        costs = [prices.cost_of(step.call) for step in self.steps]
+        rows = zip(self.steps, costs, self.untouched, modelled, strict=True)
+        return [
+            0
+            if cost is None
+            else plain.usd
+            if step.call.reply.cleared_tokens and step.call.forwarded
+            else cost.input + plain.usd - real.usd
+            for step, cost, plain, real in rows
+        ]
+
+    def rates(self, step: Step, tokens: float) -> Rates | None:
+        call, model = step.call, self._scenario.model
+        tier = sum(tokens > start for start in prices.tier_starts(model or call.model, step.provider))
+        if (key := (id(call), tier)) not in self._rates:
+            found = scenario_rates(model, round(tokens)) if model else prices.rates_of(call, round(tokens))
+            if found and self._scenario.no_cache:
+                found = replace(found, cache_read=found.fresh, cache_write=found.fresh, cache_write_long=found.fresh)
+            self._rates[key] = found
+        return self._rates[key]
+
+
+def scenario_rates(model: str, tokens: int = 0) -> Rates:
+    """Today's prices, since the question is what would hold after a change of model."""
+    found = prices.rates(model, "", time.time(), tokens)
+    if found is None:
+        raise CtxmeterError(f"There is no price for {model!r}. Check its name, or give it a rate card.")
+    return found
+
+
+def _trusted_if_cleared(step: Step, prediction: Prediction) -> Prediction:
+    """The cache model does not see what the provider cleared, so there its errors are no evidence of a miss."""
+    if step.call.reply.cleared_tokens and step.call.forwarded:
+        return Prediction(prediction.usage._replace(read=prediction.read), prediction.read, True)
+    return prediction

@@ -1,0 +1,171 @@
+"""The what-if of a selection, from the results that the store keeps for each session."""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from functools import partial
+from statistics import quantiles
+
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from ctxmeter.conversation import content_id
+from ctxmeter.insights.whatif.results import Backtest, LeftOut, Scenario, SessionSaving, Spread, StrategyResult, WhatIf
+from ctxmeter.insights.whatif.session import Columns, SessionWhatIf, what_if_of
+from ctxmeter.insights.whatif.study import scenario_rates
+from ctxmeter.store import results
+from ctxmeter.store.database import Store
+from ctxmeter.store.selection import CALLS_WITH_SESSIONS, EVERYTHING, Selection
+from ctxmeter.store.sessions import session_ids
+from ctxmeter.strategies import Strategy, parse
+from ctxmeter.strategies.table import USUAL_TABLE
+
+METHOD = 1
+"""Raise it when a strategy, a compressor or the cache model changes, so that stored results are redone."""
+DEARER = 0.02
+USUAL = Scenario()
+
+type Sums = defaultdict[str, float]
+
+
+def what_if(
+    store: Store,
+    selection: Selection = EVERYTHING,
+    scenario: Scenario = USUAL,
+    progress: results.Progress | None = None,
+) -> WhatIf:
+    """Each session is replayed whole; only its selected calls are added up."""
+    names = tuple(dict.fromkeys(parse(name).name for name in scenario.strategies))
+    scenario = replace(scenario, strategies=names)
+    if scenario.model:
+        scenario_rates(scenario.model)
+    sessions = _per_session(store, session_ids(store, selection), scenario, progress)
+    chosen = None
+    if (selection.since, selection.until, selection.model, selection.run) != (None,) * 4:
+        condition, parameters = selection.where()
+        rows = store.db.execute(f"SELECT call.id FROM {CALLS_WITH_SESSIONS} WHERE {condition}", parameters)
+        chosen = {row[0] for row in rows}
+    return summarise(sessions, scenario, chosen)
+
+
+def _per_session(
+    store: Store, ids: list[int], scenario: Scenario, progress: results.Progress | None
+) -> dict[int, SessionWhatIf]:
+    """The store keeps the usual table, each of its rows that was asked for alone, and the latest other question."""
+    found, name = {}, "whatif:other"
+    if replace(scenario, strategies=()) == USUAL and set(scenario.strategies) <= set(USUAL_TABLE):
+        found = results.read(store, "whatif", _fingerprint(USUAL), SessionWhatIf, ids)
+        name = ":".join(("whatif", *scenario.strategies))
+    missing = [session_id for session_id in ids if session_id not in found]
+    compute = partial(what_if_of, scenario=scenario)
+    return found | results.per_session(store, name, _fingerprint(scenario), SessionWhatIf, compute, missing, progress)
+
+
+def _fingerprint(scenario: Scenario) -> str:
+    return f"{METHOD}-{content_id(msgpack.encode(scenario)):x}"
+
+
+def summarise(sessions: Mapping[int, SessionWhatIf], scenario: Scenario, chosen: set[int] | None = None) -> WhatIf:
+    """`chosen` holds the ids of the calls that count; None is all."""
+    places = {
+        session_id: None if chosen is None else {at for at, call in enumerate(session.call_ids) if call in chosen}
+        for session_id, session in sessions.items()
+    }
+    bills = {session_id: _sums(session.columns, places[session_id]) for session_id, session in sessions.items()}
+    bill = _added(bills.values())
+    billed = bill["billed_usd"]
+    return WhatIf(
+        scenario=scenario,
+        sessions=len(sessions),
+        calls=round(bill["calls"]),
+        unpriced_calls=round(bill["unpriced"]),
+        input_tokens=round(bill["tokens"]),
+        input_usd=bill["usd"],
+        total_usd=bill["usd"] + bill["output_usd"],
+        backtest=Backtest(
+            round(bill["tested"]),
+            _share(bill["matched"], bill["tested"]),
+            _share(bill["predicted_usd"] - billed, billed),
+        ),
+        strategies=[
+            _result(parse(name, scenario.options), sessions, places, bills, bill)
+            for name in scenario.strategies or USUAL_TABLE
+        ],
+    )
+
+
+def _result(
+    strategy: Strategy,
+    sessions: Mapping[int, SessionWhatIf],
+    places: Mapping[int, set[int] | None],
+    bills: Mapping[int, Sums],
+    bill: Sums,
+) -> StrategyResult:
+    own = {session_id: session.strategies[strategy.name] for session_id, session in sessions.items()}
+    savings = {session_id: _sums(each.columns, places[session_id]) for session_id, each in own.items()}
+    saved, left_out = _added(savings.values()), Counter[str]()
+    for session_id, each in own.items():
+        for reason, calls in each.left_out.items():
+            chosen = places[session_id]
+            left_out[reason] += len(calls if chosen is None else chosen.intersection(calls))
+    by_session = [
+        SessionSaving(session_id, usd, sums["usd"], sums["usd"] / usd)
+        for session_id, sums in savings.items()
+        if (usd := bills[session_id]["usd"]) > 0
+    ]
+    net = saved["usd"] - saved["harm_usd"]
+    return StrategyResult(
+        name=strategy.name,
+        summary=strategy.summary,
+        tokens_saved=round(saved["tokens"]),
+        nominal_saved=_share(saved["tokens"], bill["tokens"]),
+        saved_usd=saved["usd"],
+        cost_saved=_share(saved["usd"], bill["usd"]),
+        cost_saved_of_total=_share(saved["usd"], bill["usd"] + bill["output_usd"]),
+        saved_no_cache_usd=saved["uncached_usd"],
+        cost_saved_no_cache=_share(saved["uncached_usd"], bill["uncached_usd"]),
+        nominal_saved_of_messages=_share(saved["tokens"], bill["message_tokens"]),
+        cost_saved_of_messages=_share(saved["usd"], bill["message_usd"]),
+        harm_usd=saved["harm_usd"],
+        net_saved_usd=net,
+        net_saved=_share(net, bill["usd"]),
+        anchors=round(bill["anchors"]),
+        anchors_lost_count=round(saved["anchors"]),
+        anchors_lost=_share(saved["anchors"], bill["anchors"]),
+        references=round(bill["references"]),
+        references_lost_count=round(saved["references"]),
+        references_lost=_share(saved["references"], bill["references"]),
+        less_certain=any(each.clears for each in own.values()),
+        left_out=[LeftOut(reason, calls) for reason, calls in left_out.most_common() if calls],
+        spread=_spread(by_session),
+        sessions=by_session,
+    )
+
+
+def _spread(sessions: list[SessionSaving]) -> Spread | None:
+    if not sessions:
+        return None
+    shares = [session.cost_saved for session in sessions]
+    tenths = quantiles(shares, n=10, method="inclusive") if len(shares) > 1 else shares * 9
+    not_dearer = sum(share >= -DEARER for share in shares) / len(shares)
+    return Spread(min(sessions, key=lambda session: session.cost_saved), tenths[0], tenths[4], tenths[8], not_dearer)
+
+
+def _sums(columns: Columns, places: set[int] | None) -> Sums:
+    sums: Sums = defaultdict(float)
+    for name, data in columns.items():
+        values = array("d", data)
+        sums[name] = sum(values if places is None else map(values.__getitem__, places))
+    return sums
+
+
+def _added(parts: Iterable[Sums]) -> Sums:
+    total: Sums = defaultdict(float)
+    for sums in parts:
+        for name, value in sums.items():
+            total[name] += value
+    return total
+
+
+def _share(part: float, whole: float) -> float | None:
+    return part / whole if whole else None

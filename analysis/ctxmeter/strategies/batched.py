@@ -1,0 +1,34 @@
+"""`batched`: let old tool results pile up, then evict them all at once."""
+
+from ctxmeter.strategies.edit import EditKind
+from ctxmeter.strategies.eviction import Evictor, index_of_result, is_evictable, move_frontier, old_results
+from ctxmeter.strategies.policy import Moment, Policy
+from ctxmeter.strategies.view import Item, View
+
+
+class Batched(Policy):
+    needs = frozenset({EditKind.EVICT})
+
+    def start(self, view: View) -> None:
+        self._evictor = Evictor()
+        self._stale: list[Item] = []
+        self._stale_size = 0.0
+        self._results_seen = 0
+
+    def choose(self, moment: Moment) -> None:
+        view = moment.view
+        old = max(old_results(view, self.options.keep), self._results_seen)
+        for result in filter(is_evictable, view.results[self._results_seen : old]):
+            self._stale.append(result)
+            self._stale_size += result.size
+        self._results_seen = old
+        if self._stale and self._is_due(view):
+            if self._evictor.evict(moment, reversed(self._stale)):
+                move_frontier(moment, index_of_result(view, old))
+            self._stale, self._stale_size = [], 0.0
+
+    def _is_due(self, view: View) -> bool:
+        if ceiling := self.options.context_tokens:
+            # Without the second test, a window that stays over the size would be evicted on every call.
+            return view.size >= ceiling and self._stale_size >= ceiling / 10
+        return self._stale_size >= self.options.batch_tokens

@@ -1,0 +1,41 @@
+"""What the strategies that shrink a tool result before its first send have in common."""
+
+from ctxmeter.compressors.router import Compressed
+from ctxmeter.compressors.visible import Visible
+from ctxmeter.conversation import Block, Kind
+from ctxmeter.strategies.edit import Edit, EditKind
+from ctxmeter.strategies.policy import Moment, Policy
+from ctxmeter.strategies.view import Item, View
+
+
+class AtBirth(Policy):
+    kind: EditKind
+
+    def shrink(self, moment: Moment, result: Block, call: Block | None, visible: Visible) -> Compressed | None:
+        raise NotImplementedError
+
+    def start(self, view: View) -> None:
+        self._visible = Visible()
+        self._results_seen = 0
+        self._removals_seen = 0
+
+    def choose(self, moment: Moment) -> None:
+        view = moment.view
+        for item in view.removals[self._removals_seen :]:
+            self._visible.remove(item.block.id)
+        self._removals_seen = len(view.removals)
+        for result in view.results[self._results_seen :]:
+            if view.first_with_id[result.block.id] is not result or result.removed:
+                continue
+            call = result.pair.block if result.pair else None
+            if result.step == view.step and result.edit is None:
+                self.make(moment, result, self.shrink(moment, result.block, call, self._visible))
+            self._visible.add(result.block, call, result.text)
+        self._results_seen = len(view.results)
+
+    def make(self, moment: Moment, item: Item, shrunk: Compressed | None) -> None:
+        """A result without a call id could recur in a thread that has already sent it, so it is left alone."""
+        block = item.block
+        if shrunk and (block.call_id or block.kind is Kind.TEXT) and block.id not in moment.view.book.by_block:
+            edit = Edit(self.kind, block=block.id, text=shrunk.text, needs=shrunk.targets)
+            moment.make(edit, block.text if shrunk.lossy else "")

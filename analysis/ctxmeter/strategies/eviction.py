@@ -1,0 +1,121 @@
+"""What every evicting strategy shares: what is never removed, the note that is left, and the frontier."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import DecodeError, json
+
+from ctxmeter.agents import Action, Voice, split_user_text, tool_use
+from ctxmeter.compressors import notes
+from ctxmeter.compressors.notes import Route
+from ctxmeter.compressors.routes import is_recall
+from ctxmeter.conversation import Kind, Role
+from ctxmeter.strategies.changes import markable_before
+from ctxmeter.strategies.edit import Edit, EditKind
+from ctxmeter.strategies.policy import Moment
+from ctxmeter.strategies.view import Item, View
+
+NOTE_TOKENS = 45
+SMALLEST_EVICTED = 2 * NOTE_TOKENS
+LONG_ARGUMENT_CHARS = 160
+PROTECTED_ACTIONS = (Action.ASK, Action.PLAN, Action.SUBAGENT)
+PLAN_FILE = re.compile(r"(^|/)(plans/[^/]*|[^/]*plan[^/]*\.md|todo\.md)$", re.IGNORECASE)
+
+
+def is_protected(item: Item) -> bool:
+    """The person's words, plans, subagents' reports and recalled text, and the calls that asked for them."""
+    call = item if item.block.kind is Kind.TOOL_CALL else item.pair
+    if call is None or call.pair is None:
+        return True
+    use = tool_use(call.block)
+    if use.action in PROTECTED_ACTIONS or is_recall(call.block) or any(PLAN_FILE.search(f.path) for f in use.files):
+        return True
+    return item is not call and any(passage.voice is Voice.PERSON for passage in split_user_text(item.block))
+
+
+def is_pointed_to(item: Item) -> bool:
+    return any(not pointer.removed for pointer in item.pointers)
+
+
+def is_pointer(item: Item) -> bool:
+    return item.edit is not None and bool(item.edit.needs)
+
+
+def is_evictable(result: Item) -> bool:
+    """A small pointer goes too, since it keeps its target in the window."""
+    return not result.removed and (result.size > SMALLEST_EVICTED or is_pointer(result)) and not is_protected(result)
+
+
+def old_results(view: View, keep: int) -> int:
+    """How many results come before the last `keep` and have been seen by the model."""
+    count, step = max(len(view.results) - keep, 0), view.step
+    while count and view.results[count - 1].step == step:
+        count -= 1
+    return count
+
+
+class Evictor:
+    def __init__(self) -> None:
+        self._reminders_kept: set[str] = set()
+
+    def evict(self, moment: Moment, items: Iterable[Item]) -> bool:
+        """Give the newest first, so that a pointer goes before its target. Says whether anything went."""
+        made = len(moment.proposal.edits)
+        for item in items:
+            if moment.route is None or is_pointed_to(item):
+                continue
+            if item.block.kind is Kind.TOOL_CALL:
+                text = shortened_arguments(item.block.text, moment.route)
+            else:
+                note = notes.evicted(item.block.text, item.pair.block if item.pair else None, moment.route)
+                text = note + self._reminder(item)
+            if text and (len(text) < len(item.text) or is_pointer(item)):
+                edit = Edit(EditKind.EVICT, moment.view.tip.id, item.block.id, item.position, text)
+                moment.make(edit, item.block.text)
+        return len(moment.proposal.edits) > made
+
+    def _reminder(self, result: Item) -> str:
+        """Instructions that the agent put at the end of a result stay, unless a copy already has."""
+        reminder = "".join(passage.text for passage in split_user_text(result.block) if passage.injected)
+        if not reminder or reminder in self._reminders_kept:
+            return ""
+        self._reminders_kept.add(reminder)
+        return f"\n{reminder}"
+
+
+def shortened_arguments(text: str, route: Route) -> str | None:
+    """The same JSON shape without its long strings. None for freeform arguments, which a grammar may bind."""
+    fillers = iter([notes.note("old arguments removed", text, route)])
+
+    def shortened(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: shortened(inner) for key, inner in value.items()}
+        if isinstance(value, list):
+            return [shortened(inner) for inner in value]
+        is_long = isinstance(value, str) and len(value) > LONG_ARGUMENT_CHARS
+        return next(fillers, notes.remark("removed")) if is_long else value
+
+    try:
+        arguments = json.decode(text)
+        result = shortened(arguments)
+        return json.encode(result).decode() if isinstance(arguments, dict) and result != arguments else None
+    except (DecodeError, RecursionError, UnicodeError):
+        return None
+
+
+def move_frontier(moment: Moment, first_unsettled: int) -> None:
+    """Have the provider write an entry just before this item, from which the next eviction can read."""
+    if EditKind.FRONTIER not in moment.legal:
+        return
+    view = moment.view
+    item = markable_before(view, first_unsettled)
+    while item is not None and item.role is not Role.USER:
+        item = markable_before(view, item.index)
+    latest = view.latest(EditKind.FRONTIER)
+    if item is not None and view.step and (latest is None or latest.position != item.position):
+        moment.make(Edit(EditKind.FRONTIER, view.tip.id, position=item.position))
+
+
+def index_of_result(view: View, number: int) -> int:
+    return view.results[number].index if number < len(view.results) else len(view.items)

@@ -1,0 +1,83 @@
+"""`stabilise`: hold a drifting prefix still, and add breakpoints for a client that sets none."""
+
+import re
+
+from ctxmeter.conversation import EMPTY, Block, History, Position, Role, Section
+from ctxmeter.strategies.edit import Edit, EditKind
+from ctxmeter.strategies.legality import HOLDING
+from ctxmeter.strategies.policy import Moment, Options, Policy
+
+DRIFT = re.compile(
+    r"\b\d{4}[-/]\d\d[-/]\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?"
+    r"|\b\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?"
+    r"|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
+    r"|\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{8,}\b"
+    r"|\b1\d{9}(?:\d{3}|\.\d+)?\b",
+    re.IGNORECASE,
+)
+"""Dates, times, UUIDs, hexadecimal nonces and Unix times."""
+ATTRIBUTION = "x-anthropic-billing-header:"  # changes on every call, but the provider strips it
+MOST_DRIFTING_CHARS = 1000
+ANNOUNCEMENT = "[ctxmeter: these lines of your instructions now read as follows]"
+
+
+class Stabilise(Policy):
+    needs = HOLDING | {EditKind.BREAKPOINTS}
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        self._system = self._tools = EMPTY
+        self._held: dict[Position, str] = {}
+        self._order: tuple[int, ...] = ()
+
+    def choose(self, moment: Moment) -> None:
+        window = moment.request.window
+        if moment.legal >= HOLDING:
+            if window.tools != self._tools:
+                self._hold_order(moment, window.tools)
+            if window.system != self._system:
+                self._hold_instructions(moment, window.system)
+        # A lone call would pay for a write that nothing reads, so this waits for the thread to go on.
+        unmarked = not moment.request.breakpoints and EditKind.BREAKPOINTS not in moment.view.directives
+        if unmarked and moment.view.step and EditKind.BREAKPOINTS in moment.legal:
+            moment.make(Edit(EditKind.BREAKPOINTS, moment.view.tip.id))
+
+    def _hold_order(self, moment: Moment, tools: History) -> None:
+        standing = moment.view.latest(EditKind.ORDER)
+        earlier = self._order or (standing.order if standing else ())
+        order = tuple(entry.id for entry in tools)
+        self._tools, self._order = tools, earlier if sorted(earlier) == sorted(order) else order
+        if self._order != order and moment.view.step and not (standing and standing.order == self._order):
+            moment.make(Edit(EditKind.ORDER, moment.view.tip.id, order=self._order))
+
+    def _hold_instructions(self, moment: Moment, system: History) -> None:
+        view = moment.view
+        earlier = self._held or {edit.position: edit.text for edit in view.holds() if edit.position}
+        blocks = {
+            Position(Section.SYSTEM, number, index): block
+            for number, entry in enumerate(system)
+            for index, block in enumerate(entry.blocks)
+            if not block.text.startswith(ATTRIBUTION)
+        }
+        self._system, self._held = system, {position: block.text for position, block in blocks.items()}
+        carrier = next((item for item in reversed(view.newborn()) if item.role is Role.USER), None)
+        if carrier is None or not view.step or not earlier or not earlier.keys() <= blocks.keys():
+            return
+        drifted = {at: _drifted_lines(text, blocks[at]) for at, text in earlier.items() if text != blocks[at].text}
+        lines = "\n".join(line for changed in drifted.values() for line in changed)
+        if not drifted or not all(drifted.values()) or len(lines) > MOST_DRIFTING_CHARS:
+            return
+        self._held |= earlier
+        if {edit.block for edit in view.holds()} != {blocks[position].id for position in drifted}:
+            for position in drifted:
+                moment.make(Edit(EditKind.HOLD, view.tip.id, blocks[position].id, position, earlier[position]))
+            text = f"{ANNOUNCEMENT}\n{lines}"
+            moment.make(Edit(EditKind.ANNOUNCE, view.tip.id, position=carrier.position, text=text))
+
+
+def _drifted_lines(held: str, current: Block) -> list[str]:
+    """Empty if the change is a real one."""
+    before, after = held.split("\n"), current.text.split("\n")
+    changed = [(old, new) for old, new in zip(before, after, strict=False) if old != new]
+    only_drift = len(before) == len(after) and all(DRIFT.sub("\0", old) == DRIFT.sub("\0", new) for old, new in changed)
+    return [new for _, new in changed] if only_drift else []
