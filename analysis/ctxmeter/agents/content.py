@@ -1,13 +1,23 @@
-"""Content as transcripts spell it, as blocks."""
+"""A transcript's content, read as the wire's is, so that the same message has the same id from either."""
 
-import base64
-import io
+from collections.abc import Container, Iterable
 from typing import Any
 
-from msgspec import json
-
 from ctxmeter.agents.transcript import Record
-from ctxmeter.conversation import Block, Kind
+from ctxmeter.conversation import EMPTY, Api, Block, History, Kind, Message, Role, Section
+from ctxmeter.wire.apis import DIALECTS
+from ctxmeter.wire.parts import Parts
+
+CLEARED = "[Old tool result content cleared]"
+
+_PROVIDERS = {
+    "amazon-bedrock": "aws",
+    "azure-openai-responses": "azure",
+    "google-gemini-cli": "google",
+    "google-vertex": "google",
+    "openai-codex": "openai",
+    "xai": "x-ai",
+}
 
 
 def string(value: object) -> str:
@@ -16,51 +26,51 @@ def string(value: object) -> str:
     raise TypeError(f"expected text, got {type(value).__name__}")
 
 
-def compact(value: object) -> str:
-    return json.encode(value).decode()
+def provider_id(name: object) -> str:
+    """An agent's name for a provider, as the price list spells it."""
+    return _PROVIDERS.get(string(name), string(name))
 
 
-def parts_of(content: Any) -> list[Record]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+def message_in(api: Api, value: Any, section: Section = Section.MESSAGES) -> Message:
+    parts = Parts(value)
+    parts.role = (Role.TOOLS, Role.SYSTEM, Role.USER)[section]
+    DIALECTS[api].read(section, parts)
+    return parts.message()
 
 
-def image_block(data: str, call_id: str = "") -> Block:
-    from PIL import Image  # slow to import, and most sessions have no image
-
-    try:
-        pixels = Image.open(io.BytesIO(base64.b64decode(data.rpartition(",")[2]))).size
-    except (OSError, ValueError, Image.DecompressionBombError):
-        pixels = None
-    return Block(Kind.IMAGE, call_id=call_id, opaque=data, pixels=pixels)
+def anthropic_message(role: Role, content: str | list[Record]) -> Message:
+    return message_in(Api.ANTHROPIC, {"role": role, "content": content})
 
 
-def part_block(part: Record, call_id: str = "") -> Block:
-    kind = part["type"]
-    if kind in ("text", "input_text", "output_text"):
-        return Block(Kind.TEXT, string(part["text"]))
-    if kind in ("image", "input_image"):
-        return image_block(string(part.get("source", part).get("data") or part.get("image_url")), call_id)
-    return Block(Kind.OTHER, compact(part), string(kind), call_id)
+def injected(message: Message) -> Message:
+    for block in message.blocks:
+        block.injected = block.kind is Kind.TEXT
+    return message
 
 
-def result_blocks(content: Any, call_id: str, is_error: bool = False) -> list[Block]:
-    blocks = [part_block(part, call_id) for part in parts_of(content)]
-    text = "\n".join(block.text for block in blocks if block.kind is not Kind.IMAGE)
-    result = Block(Kind.TOOL_RESULT, text, call_id=string(call_id), is_error=is_error)
-    return [result, *(block for block in blocks if block.kind is Kind.IMAGE)]
-
-
-def anthropic_blocks(content: Any) -> list[Block]:
-    blocks = []
-    for part in parts_of(content):
-        kind = part["type"]
-        if kind == "tool_result":
-            blocks += result_blocks(part.get("content"), part["tool_use_id"], bool(part.get("is_error")))
-        elif kind == "tool_use":
-            blocks.append(Block(Kind.TOOL_CALL, compact(part["input"]), string(part["name"]), string(part["id"])))
-        elif kind in ("thinking", "redacted_thinking"):
-            opaque = string(part.get("signature") or part.get("data"))
-            blocks.append(Block(Kind.THINKING, string(part.get("thinking")), opaque=opaque))
+def joined(history: History, messages: Iterable[Message]) -> History:
+    """For agents that send neighbouring messages of one role as one."""
+    for message in messages:
+        last = history.last
+        if last is not None and last.role is message.role:
+            history = History(history.parent, Message(last.role, last.blocks + message.blocks))
         else:
-            blocks.append(part_block(part))
-    return blocks
+            history = History(history, message)
+    return history
+
+
+def holds_results(message: Message | None) -> bool:
+    return message is not None and bool(message.blocks) and message.blocks[0].kind is Kind.TOOL_RESULT
+
+
+def with_results_cleared(history: History, call_ids: Container[str]) -> History:
+    def shown(message: Message) -> Message:
+        blocks: list[Block] = []
+        for block in message.blocks:
+            if message.role is not Role.USER or block.call_id not in call_ids:
+                blocks.append(block)
+            elif block.kind is Kind.TOOL_RESULT:
+                blocks.append(block.with_text(CLEARED))
+        return Message(message.role, tuple(blocks))
+
+    return EMPTY.extended(map(shown, history))

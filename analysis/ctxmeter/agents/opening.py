@@ -55,6 +55,11 @@ def summary_mark(summary: Block) -> str:
     return f"{id_of(summary.text.strip(), summary.opaque):x}"
 
 
+def distinct_mark(mark: str, previous: str) -> str:
+    """A transcript shows a compaction even when its summary is the same as the last."""
+    return f"{previous}+" if mark == previous.rstrip("+") else mark
+
+
 def leading_summary_mark(history: History, openings: tuple[str, ...]) -> str:
     """The same words in a tool's result, or in a later prompt, are only a quotation."""
     leading = (block for block in leading_blocks(history) if block.kind is Kind.TEXT)

@@ -16,7 +16,7 @@ type Headers = Mapping[str, str]
 @dataclass(frozen=True)
 class TranscriptFormat:
     folders: Callable[[], list[Path]]
-    """Where the agent keeps its history on this machine."""
+    """Where the agent keeps its history on this machine. One may be a file."""
     patterns: tuple[str, ...]
     """The files within those folders."""
     recognises: Callable[[Transcript], bool]

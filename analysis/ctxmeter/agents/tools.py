@@ -18,6 +18,7 @@ _ACTIONS = {name.lower(): action for agent in (UNKNOWN, *AGENTS) for name, actio
 _MCP_NAME = re.compile(r"mcp__(.+?)(?:__|\.|$)|mcp_([^_]+)_")
 _PATH_KEYS = ("file_path", "filePath", "path", "absolute_path", "notebook_path", "dir_path", "target_file", "filename")
 _ANCHOR_KEYS = ("old_string", "oldString", "oldText", "old_str", "old_text")
+_SCRIPT_TOOLS = ("exec", "codemode")
 _EDITOR_COMMANDS = {"view": Action.READ, "create": Action.WRITE}
 
 _MOST_REMEMBERED = 20_000
@@ -52,8 +53,10 @@ def _block_use(block: Block) -> ToolUse:
         arguments = json.decode(block.text)
     except (DecodeError, RecursionError, UnicodeError):
         arguments = block.text
-    if block.name.rpartition(".")[2] == "exec" and isinstance(arguments, str):
-        return combined([_use(*call) for call in script_calls(arguments)], Action.OTHER)
+    if block.name.rpartition(".")[2] in _SCRIPT_TOOLS:
+        script = _text(arguments, "code") if isinstance(arguments, dict) else arguments
+        if isinstance(script, str) and script:
+            return combined([_use(*call) for call in script_calls(script)], Action.OTHER)
     return _use(block.name, arguments)
 
 

@@ -1,6 +1,5 @@
 """A file of an agent's history: its records, and the lines that could not be read."""
 
-import re
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from functools import cached_property
@@ -10,6 +9,9 @@ from typing import Annotated, Any, NamedTuple, TextIO
 
 from msgspec import DecodeError, Meta, json
 
+from ctxmeter.wire.limits import UnreadableError
+from ctxmeter.wire.values import without_lone_surrogates
+
 type Record = dict[str, Any]
 Count = Annotated[int, Meta(ge=0, le=10**12)]
 
@@ -17,9 +19,16 @@ LONGEST_RECORD = 512 * 2**20
 """In characters."""
 
 _FIRST_RECORDS = 30
-_SHAPE_ERRORS = (DecodeError, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
-# JavaScript agents write half a character when they cut a text in the middle of an emoji.
-_HALF_CHARACTER = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
+SHAPE_ERRORS = (
+    DecodeError,
+    UnreadableError,
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
 _decode_object = json.Decoder(dict[str, Any]).decode
 
 
@@ -30,12 +39,12 @@ class Damage(NamedTuple):
 
 
 class Transcript:
-    def __init__(self, path: Path, is_imported: Callable[[Path], bool] = lambda _: False, since: float = 0) -> None:
+    def __init__(self, path: Path, is_imported: Callable[[Path], bool] = lambda _: False) -> None:
         self.path = path
         self.is_imported = is_imported
         """Whether another file is read as well, so that what both hold can be left to it."""
-        self.since = since
-        """When the file had last changed at its previous import. A reader may leave out what is older."""
+        self.versions: dict[str, str] = {}
+        """For a file of many sessions: each as it was when last read. The reader skips those, and updates this."""
         self.damage: list[Damage] = []
 
     @cached_property
@@ -56,7 +65,7 @@ class Transcript:
     def attempt[T](self, number: int, take: Callable[[T], None], record: T) -> None:
         try:
             take(record)
-        except _SHAPE_ERRORS as error:
+        except SHAPE_ERRORS as error:
             detail = f"no field {error}" if isinstance(error, KeyError) else str(error)
             self.damage.append(Damage(number, f"not as the agent writes it ({detail[:120]})"))
 
@@ -87,7 +96,7 @@ def decode_record(text: str) -> Record:
     try:
         return _decode_object(text)
     except DecodeError:
-        return _decode_object(_HALF_CHARACTER.sub(lambda found: found[1] or "\ufffd", text))
+        return _decode_object(without_lone_surrogates(text.encode()))
 
 
 def _decoded(text: str) -> Record | None:
@@ -100,3 +109,8 @@ def _decoded(text: str) -> Record | None:
 def seconds(timestamp: str) -> float:
     moment = datetime.fromisoformat(timestamp)
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def milliseconds(timestamp: float) -> float:
+    """As seconds. The round trip refuses a number that is no date."""
+    return datetime.fromtimestamp(timestamp / 1000, UTC).timestamp()

@@ -1,10 +1,10 @@
-"""Context that Claude Code adds by itself. It logs the facts, not the words sent, so the text is approximate."""
+"""Context that Claude Code adds by itself. Older versions log the facts, not the words, so those are approximate."""
 
 from collections.abc import Iterator
 
-from ctxmeter.agents.content import anthropic_blocks
+from ctxmeter.agents.content import anthropic_message, injected
 from ctxmeter.agents.transcript import Record
-from ctxmeter.conversation import Block, Kind
+from ctxmeter.conversation import Block, Role
 
 _NEVER_SENT = {
     "already_read_file",
@@ -15,21 +15,28 @@ _NEVER_SENT = {
     "hook_non_blocking_error",
     "hook_permission_decision",
     "hook_system_message",
+    "prompt_snapshot",
     "structured_output",
 }
 _HOOKS_THAT_SPEAK = ("SessionStart", "UserPromptSubmit")
 _BOOKKEEPING = {"type", "toolUseID", "hookEvent", "addedNames", "addedTypes", "names", "timestamp", "displayPath"}
 
 
-def attachment_blocks(line: Record) -> list[Block]:
+def attachment_blocks(line: Record) -> tuple[Block, ...]:
     attachment = line["attachment"]
     kind = attachment["type"]
-    if kind in _NEVER_SENT or (kind == "hook_success" and attachment.get("hookEvent") not in _HOOKS_THAT_SPEAK):
-        return []
     if kind == "queued_command":  # typed while the model was working
-        return anthropic_blocks(attachment["prompt"])
+        return anthropic_message(Role.USER, attachment["prompt"]).blocks
+    if "rendered" in line:
+        return tuple(block for message in line["rendered"] for block in _injected_blocks(message["content"]))
+    if kind in _NEVER_SENT or (kind == "hook_success" and attachment.get("hookEvent") not in _HOOKS_THAT_SPEAK):
+        return ()
     text = "\n".join(filter(None, _texts(attachment.get("content") if kind == "hook_success" else attachment)))
-    return [Block(Kind.TEXT, f"<system-reminder>\n{text}\n</system-reminder>", injected=True)] if text else []
+    return _injected_blocks(f"<system-reminder>\n{text}\n</system-reminder>") if text else ()
+
+
+def _injected_blocks(content: str | list[Record]) -> tuple[Block, ...]:
+    return injected(anthropic_message(Role.USER, content)).blocks
 
 
 def _texts(value: object) -> Iterator[str]:

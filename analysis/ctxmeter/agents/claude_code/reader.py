@@ -3,34 +3,24 @@
 from collections.abc import Iterator
 
 from ctxmeter.agents.claude_code.attachments import attachment_blocks
+from ctxmeter.agents.claude_code.requests import RequestLog, Sent
 from ctxmeter.agents.claude_code.steps import Point, Step
-from ctxmeter.agents.content import anthropic_blocks, string
-from ctxmeter.agents.opening import summary_mark
+from ctxmeter.agents.content import anthropic_message, injected, string, with_results_cleared
+from ctxmeter.agents.opening import distinct_mark, summary_mark
 from ctxmeter.agents.transcript import Record, Transcript, seconds
-from ctxmeter.conversation import (
-    EMPTY,
-    Api,
-    Block,
-    Call,
-    History,
-    Identity,
-    Kind,
-    Message,
-    Reply,
-    Request,
-    Source,
-    Window,
-)
+from ctxmeter.conversation import EMPTY, Api, Call, Identity, Kind, Message, Purpose, Reply, Request, Role, Window
+from ctxmeter.wire.apis import DIALECTS
 
 NAME = "claude-code"
-CLEARED = "[Old tool result content cleared]"
 
-_SHORTEST_RANDOM_ID = 24
+_SHORTEST_RANDOM_ID = 24  # a gateway may number its replies afresh, or give them all one id
+_INLINE = "inline"  # old versions mix their subagents' lines with the rest, and give them no id
+_SIDE_THREADS = {"acompact-": Purpose.COMPACTION, "aprompt_suggestion-": Purpose.SIDE, "aside_question-": Purpose.SIDE}
 
 
 def recognises(transcript: Transcript) -> bool:
     return any(
-        "type" in line and ("sessionId" in line or "leafUuid" in line or "snapshot" in line)
+        "type" in line and ("sessionId" in line or "leafUuid" in line or "snapshot" in line or "parentUuid" in line)
         for line in transcript.first_records
     )
 
@@ -38,120 +28,133 @@ def recognises(transcript: Transcript) -> bool:
 def read(transcript: Transcript) -> Iterator[Call]:
     log = _Log(transcript)
     transcript.feed(log.take)
-    for step in sorted(log.steps.values(), key=lambda step: step.started):
-        if any(step.counts):
-            request = Request(Api.ANTHROPIC, step.reply.model, Window(messages=step.before))
-            yield Call(step.key, step.started, request, step.finished_reply(), step.identity, Source.TRANSCRIPT)
+    billed = (step for step in log.steps if step.receipt.input or step.receipt.output)
+    return (step.call() for step in sorted(billed, key=lambda step: step.started))
 
 
 class _Log:
     def __init__(self, transcript: Transcript) -> None:
         self.transcript = transcript
-        self.steps: dict[str, Step] = {}
+        self.requests = RequestLog()
+        self.steps: list[Step] = []
+        self.by_reply: dict[str, Step] = {}
+        self.by_tool_call: dict[str, Step] = {}
         self.points: dict[str, Point] = {}
         self.latest: dict[str, Point] = {}
-        """By subagent: where a line whose parent is missing goes on from."""
-        self.callers: dict[str, Step] = {}
+        """By subagent: where a line goes on from if its parent is missing."""
+        self.kept: list[Message] = []
         self.cleared: set[str] = set()
-        self.project = ""
+        self.session, self.project, self.mark = transcript.path.stem, "", ""
 
     def take(self, line: Record) -> None:
-        if "uuid" not in line or line["uuid"] in self.points:
-            return
-        lane = string(line.get("agentId")) or ("inline" if line.get("isSidechain") else "")
-        self.project = self.project or string(line.get("cwd"))
+        name = line.get("uuid")
+        if name is None and line.get("type") not in ("user", "assistant"):
+            self.requests.take(line)
+        elif name is None or name not in self.points or line["type"] == "assistant":
+            lane = string(line.get("agentId")) or (_INLINE if line.get("isSidechain") else "")
+            self.session = string(line.get("sessionId")) or self.session
+            self.project = self.project or string(line.get("cwd"))
+            previous = self.latest.get(lane) or Point(thread=lane)
+            point = self.latest[lane] = self._after(line, self._parent(line, lane, previous), previous)
+            self.points.setdefault(string(name), point)
+
+    def _parent(self, line: Record, lane: str, previous: Point) -> Point:
+        if line.get("subtype") == "compact_boundary":
+            return Point(thread=previous.thread, at=seconds(line["timestamp"]))
         if line.get("parentUuid", "") is None:
-            # Old versions mix their subagents' lines with no id, so each is named after its first line.
-            parent = Point(thread=string(line["uuid"]) if lane == "inline" else lane)
-            if line.get("subtype") == "compact_boundary" and lane in self.latest:
-                parent = Point(thread=self.latest[lane].thread)
-        else:
-            parent = self.points.get(line.get("parentUuid", "")) or self.latest.get(lane) or Point(thread=lane)
-        self.points[line["uuid"]] = self.latest[lane] = self._after(line, parent, self.latest.get(lane, parent))
+            return Point(thread=string(line["uuid"]) if lane == _INLINE else lane)
+        return self.points.get(line.get("parentUuid") or "?", previous)
 
     def _after(self, line: Record, parent: Point, previous: Point) -> Point:
-        kind = line["type"]
-        if kind == "assistant":
-            return self._assistant(line, parent)
-        if kind == "user":
-            return self._user(line, parent, previous)
-        if kind == "attachment":
-            return parent._replace(added=(*parent.added, *attachment_blocks(line)))
-        if kind == "progress" and line["data"].get("type") == "agent_progress":
-            self._embedded(line)
-        elif line.get("subtype") == "microcompact_boundary":
-            self.cleared.update(line["microcompactMetadata"].get("compactedToolIds", ()))
-            return parent._replace(pruning=string(line["uuid"]))
-        elif line.get("subtype") == "local_command":
-            return parent._replace(added=(*parent.added, Block(Kind.TEXT, string(line["content"]), injected=True)))
+        match line["type"], line.get("subtype"):
+            case "assistant", _:
+                return self._assistant(line, parent)
+            case "user", _:
+                return self._user(line, parent, previous)
+            case "attachment", _:
+                blocks = attachment_blocks(line)
+                self.requests.attached.update(block.id for block in blocks if block.injected)
+                return parent._replace(added=parent.added + blocks)
+            case "progress", _ if line["data"].get("type") == "agent_progress":
+                self._embedded(line)
+            case "system", "compact_boundary":
+                self.kept = self._kept(line.get("compactMetadata", {}).get("preservedSegment") or {})
+            case "system", "microcompact_boundary":
+                self.cleared.update(line["microcompactMetadata"].get("compactedToolIds", ()))
+                return parent._replace(pruning=string(line["uuid"]))
+            case "system", "local_command":
+                output = injected(anthropic_message(Role.USER, line["content"]))
+                return parent._replace(added=(*parent.added, *output.blocks))
         return parent
 
+    def _kept(self, segment: Record) -> list[Message]:
+        head, tail = self.points.get(segment.get("headUuid", "?")), self.points.get(segment.get("tailUuid", "?"))
+        if head is None or tail is None:
+            return []
+        start = len(head.step.before) if head.step and not head.added else len(head.history()) - 1
+        return tail.history().since(start)
+
     def _user(self, line: Record, parent: Point, previous: Point) -> Point:
-        blocks = anthropic_blocks(line["message"]["content"])
-        point = parent._replace(at=seconds(line["timestamp"]))
+        message = anthropic_message(Role.USER, line["message"]["content"])
+        blocks = message.blocks
+        point = parent._replace(at=max(parent.at, seconds(line["timestamp"])))
         if line.get("isCompactSummary"):
-            return point._replace(step=None, added=tuple(blocks), compaction=summary_mark(blocks[0]))
+            self.mark = distinct_mark(summary_mark(blocks[0]), self.mark)
+            point = point._replace(step=None, added=blocks if parent.step else parent.added + blocks, start=EMPTY)
+            if self.kept:
+                point, self.kept = point._replace(start=point.history().extended(self.kept), added=()), []
+            return point._replace(compaction=self.mark)
         # Parallel results hang from their own calls, as branches, but all of them are sent.
-        step = self.callers.get(blocks[0].call_id) if blocks else None
-        if step is not None:
+        if blocks and (step := self.by_tool_call.get(blocks[0].call_id)):
             step.results += (block for block in blocks if block.call_id)
             added = previous.added if previous.step is step else parent.added if parent.step is step else ()
             return point._replace(step=step, added=(*added, *(block for block in blocks if not block.call_id)))
-        for block in blocks:
-            block.injected = bool(line.get("isMeta"))
-        return point._replace(added=(*parent.added, *blocks))
+        if line.get("isMeta"):
+            self.requests.injected.update(block.id for block in injected(message).blocks if block.injected)
+        return point._replace(added=parent.added + blocks)
 
     def _assistant(self, line: Record, parent: Point) -> Point:
-        message = line["message"]
-        if message.get("model") == "<synthetic>":
+        part, logged = DIALECTS[Api.ANTHROPIC].reply({**line["message"]}), seconds(line["timestamp"])
+        if part.model == "<synthetic>":
             return parent
-        blocks = anthropic_blocks(message["content"])
-        step = self.steps.get(message["id"])
-        # A gateway may number its replies afresh, or give them all one id.
-        if step is not None and step is not parent.step and len(message["id"]) < _SHORTEST_RANDOM_ID:
-            self.steps[step.key], step = step, None
-        step = step or self._new_step(line, parent)
-        step.count(message)
-        step.blocks += (block for block in blocks if block not in step.blocks)
-        self.steps[message["id"]] = step
-        self.callers.update((block.call_id, step) for block in blocks if block.kind is Kind.TOOL_CALL)
-        return parent._replace(
-            step=step, added=parent.added if parent.step is step else (), at=seconds(line["timestamp"])
-        )
+        step = self.by_reply.get(part.id)
+        if step is None or (step is not parent.step and len(part.id) < _SHORTEST_RANDOM_ID and _is_another(part, step)):
+            step = self.by_reply[part.id] = self._new_step(line, part, parent, logged)
+            self.steps.append(step)
+        step.add(part)
+        self.by_tool_call.update((block.call_id, step) for block in step.blocks if block.kind is Kind.TOOL_CALL)
+        return parent._replace(step=step, added=parent.added if parent.step is step else (), at=logged)
 
-    def _new_step(self, line: Record, parent: Point) -> Step:
-        message, logged = line["message"], seconds(line["timestamp"])
-        reply = Reply(id=string(message["id"]), model=string(message["model"]))
+    def _new_step(self, line: Record, part: Reply, parent: Point, logged: float) -> Step:
         history = parent.history()
         if parent.pruning and parent.step is not None and parent.step.identity.pruning != parent.pruning:
-            history = self._pruned(history)
+            history = with_results_cleared(history, self.cleared)
+        sent = self.requests.sent(string(line.get("requestRef")), history) or Sent(
+            Request(Api.ANTHROPIC, part.model, Window(messages=history)), min(parent.at or logged, logged)
+        )
+        purpose = next((use for name, use in _SIDE_THREADS.items() if parent.thread.startswith(name)), Purpose.TURN)
+        thread = parent.thread if purpose is Purpose.TURN else ""
         identity = Identity(
             NAME,
-            string(line.get("forkedFrom", line)["sessionId"]),
-            parent.thread,
-            subagent=bool(parent.thread),
+            string(line.get("requestSessionId") or line.get("forkedFrom", {}).get("sessionId")) or self.session,
+            thread,
+            subagent=bool(thread),
+            purpose=purpose,
             project=self.project,
             compaction=parent.compaction,
             pruning=parent.pruning,
         )
-        key = f"{NAME}:{reply.id}" if len(reply.id) >= _SHORTEST_RANDOM_ID else f"{NAME}:{reply.id}:{logged}"
-        return Step(key, min(parent.at or logged, logged), history, identity, reply)
-
-    def _pruned(self, history: History) -> History:
-        def shown(block: Block) -> Block:
-            return (
-                block.with_text(CLEARED) if block.kind is Kind.TOOL_RESULT and block.call_id in self.cleared else block
-            )
-
-        return EMPTY.extended(Message(message.role, tuple(map(shown, message.blocks))) for message in history)
+        key = f"{NAME}:{part.id}" if len(part.id) >= _SHORTEST_RANDOM_ID else f"{NAME}:{part.id}:{logged}"
+        return Step(key, sent.at, sent.request, identity, history)
 
     def _embedded(self, progress: Record) -> None:
         """Some versions copy a subagent's tool calls and results into its parent's file."""
         data = progress["data"]
         agent = string(data.get("agentId") or progress["parentToolUseID"])
         path, name = self.transcript.path, f"agent-{agent}.jsonl"
-        if any(map(self.transcript.is_imported, (path.parent / name, path.with_suffix("") / "subagents" / name))):
-            return
-        line = {**data["message"], "sessionId": progress["sessionId"], "agentId": agent}
-        line.pop("parentUuid", None)
-        self.take(line)
+        if not any(map(self.transcript.is_imported, (path.parent / name, path.with_suffix("") / "subagents" / name))):
+            self.take({**data["message"], "agentId": agent, "parentUuid": ""})
+
+
+def _is_another(part: Reply, step: Step) -> bool:
+    return part.receipt is not None and part.receipt.input != step.receipt.input

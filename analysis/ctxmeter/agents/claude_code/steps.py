@@ -3,61 +3,67 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from msgspec import Struct, convert
+from msgspec.structs import replace
 
-from ctxmeter.agents.content import string
-from ctxmeter.agents.transcript import Count, Record
-from ctxmeter.conversation import EMPTY, Accuracy, Block, History, Identity, Message, Receipt, Reply, Role
+from ctxmeter.conversation import (
+    EMPTY,
+    Accuracy,
+    Block,
+    Call,
+    History,
+    Identity,
+    Message,
+    Receipt,
+    Reply,
+    Request,
+    Role,
+    Source,
+)
 
 _MOST_CHARACTERS_A_TOKEN = 8
-
-
-class _CacheWrites(Struct):
-    ephemeral_1h_input_tokens: Count | None = None
-
-
-class _Usage(Struct):
-    input_tokens: Count | None = None
-    cache_read_input_tokens: Count | None = None
-    cache_creation_input_tokens: Count | None = None
-    cache_creation: _CacheWrites | None = None
-    output_tokens: Count | None = None
-    service_tier: str | None = None
-    speed: str | None = None
-
-    def counts(self) -> tuple[int, ...]:
-        long = self.cache_creation.ephemeral_1h_input_tokens if self.cache_creation else 0
-        counts = self.input_tokens, self.cache_read_input_tokens, self.cache_creation_input_tokens, long
-        return tuple(count or 0 for count in (*counts, self.output_tokens))
 
 
 @dataclass
 class Step:
     key: str
     started: float
-    before: History
+    request: Request
     identity: Identity
-    reply: Reply
+    before: History
+    """As the conversation's lines give it; the request may know better."""
+    reply: Reply = field(default_factory=Reply)
+    receipt: Receipt = field(default_factory=Receipt)
     blocks: list[Block] = field(default_factory=list)
     results: list[Block] = field(default_factory=list)
-    counts: tuple[int, ...] = (0, 0, 0, 0, 0)
 
-    def count(self, message: Record) -> None:
-        """Every line repeats the usage as it then stood."""
-        usage = convert(message.get("usage") or {}, _Usage)
-        self.counts = tuple(map(max, self.counts, usage.counts()))
-        self.reply.stop_reason = string(message.get("stop_reason")) or self.reply.stop_reason
-        self.reply.service_tier = usage.service_tier or self.reply.service_tier
-        self.reply.speed = usage.speed or self.reply.speed
+    def add(self, part: Reply) -> None:
+        """Each line has one block, and the usage as it then stood."""
+        self.blocks += (block for message in part.messages for block in message.blocks if block not in self.blocks)
+        self.receipt = _largest(self.receipt, part.receipt or Receipt())
+        if part.stop_reason or not self.reply.stop_reason:
+            self.reply = part
 
-    def finished_reply(self) -> Reply:
-        reply = self.reply
-        reply.messages = (Message(Role.ASSISTANT, tuple(self.blocks)),) if self.blocks else ()
-        reply.receipt = Receipt(*self.counts)
+    def call(self) -> Call:
         written = sum(len(block.text) for block in self.blocks)
-        if not reply.stop_reason and reply.receipt.output * _MOST_CHARACTERS_A_TOKEN < written:
-            reply.accuracy = Accuracy.OUTPUT_TOO_LOW
-        return reply
+        is_low = not self.reply.stop_reason and self.receipt.output * _MOST_CHARACTERS_A_TOKEN < written
+        reply = replace(
+            self.reply,
+            messages=(Message(Role.ASSISTANT, tuple(self.blocks)),) if self.blocks else (),
+            receipt=self.receipt,
+            accuracy=Accuracy.OUTPUT_TOO_LOW if is_low else Accuracy.REPORTED,
+        )
+        return Call(self.key, self.started, self.request, reply, self.identity, Source.TRANSCRIPT)
+
+
+def _largest(one: Receipt, other: Receipt) -> Receipt:
+    return Receipt(
+        max(one.fresh, other.fresh),
+        max(one.cache_read, other.cache_read),
+        max(one.cache_write, other.cache_write),
+        max(one.cache_write_long, other.cache_write_long),
+        max(one.output, other.output),
+        max((count for count in (one.reasoning, other.reasoning) if count is not None), default=None),
+    )
 
 
 class Point(NamedTuple):
@@ -66,13 +72,15 @@ class Point(NamedTuple):
     step: Step | None = None
     added: tuple[Block, ...] = ()
     """What follows that step, besides its results."""
+    start: History = EMPTY
+    """What comes first while there is no step: a summary, and the messages kept beside it."""
     at: float = 0
     compaction: str = ""
     pruning: str = ""
     thread: str = ""
 
     def history(self) -> History:
-        step, history, blocks = self.step, EMPTY, self.added
+        step, history, blocks = self.step, self.start, self.added
         if step is not None:
             history = History(step.before, Message(Role.ASSISTANT, tuple(step.blocks))) if step.blocks else step.before
             blocks = (*step.results, *blocks)

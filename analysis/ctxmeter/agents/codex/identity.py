@@ -55,6 +55,8 @@ def _turn_metadata(headers: Headers, request: Request) -> dict[str, Any]:
 
 
 def _purpose(kind: str, request: Request) -> Purpose:
+    if request.settings.get("endpoint") == "compact":
+        return Purpose.COMPACTION
     if kind:
         return _PURPOSES.get(kind, Purpose.SIDE)
     asks = any(opens_with(text, (SUMMARY_REQUEST,)) for text in closing_texts(request))

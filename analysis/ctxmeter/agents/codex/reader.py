@@ -1,20 +1,19 @@
 """Codex's rollouts: the items of the history in order, with a count of tokens after each reply."""
 
+from collections import Counter
 from collections.abc import Iterator
+from functools import reduce
 from typing import Any
 
 from msgspec import Struct, convert
 
 from ctxmeter.agents.codex.identity import SUMMARY_OPENINGS, window_mark
-from ctxmeter.agents.codex.items import message_of
 from ctxmeter.agents.codex.threads import Lineage, Thread, time_in
-from ctxmeter.agents.content import string
+from ctxmeter.agents.content import injected, message_in, provider_id, string
 from ctxmeter.agents.opening import opens_with
 from ctxmeter.agents.transcript import Count, Record, Transcript, seconds
 from ctxmeter.conversation import (
-    EMPTY,
     Api,
-    Block,
     Call,
     History,
     Identity,
@@ -29,6 +28,7 @@ from ctxmeter.conversation import (
     Window,
     id_of,
 )
+from ctxmeter.wire.entries import as_tools, is_tool_list
 
 NAME = "codex"
 
@@ -64,9 +64,9 @@ class _Log:
         self.calls: list[Call] = []
         self.lineage = Lineage()
         self.unnamed = Thread(transcript.path.stem[-36:], 0, "", "", "", "")  # if the first line is damaged
-        self.history = EMPTY
-        self.turn_starts: list[History] = []
-        self.asked: tuple[History, float] | None = None
+        self.window = Window()
+        self.turn_starts: list[Window] = []
+        self.asked: tuple[Window, float] | None = None
         """The request that the model is answering, and when it left."""
         self.output: list[Message] = []
         self.totals = _Usage()
@@ -74,6 +74,9 @@ class _Log:
         self.settings: dict[str, Any] = {}
         self.now = self.ready = 0.0
         self.calls_in_turn = 0
+        self.has_records = False
+        """Newer versions log a record of each response, which says more than the count that follows it."""
+        self.keys: Counter[int] = Counter()
 
     def take(self, line: Record) -> None:
         kind, payload = line["type"], line.get("payload")
@@ -90,20 +93,26 @@ class _Log:
             self._begin_turn(payload)
             self.model = string(payload.get("model")) or self.model
             self.settings = {"reasoning": {"effort": payload["effort"]}} if payload.get("effort") else {}
+        elif kind == "token_usage_record":
+            self.has_records = True
+            self.model = string(payload.get("model")) or self.model
+            self._add_call(convert(payload["usage"], _Usage), string(payload.get("response_id")))
         elif kind == "compacted":
             self._compacted(payload)
 
     def _item(self, item: Record) -> None:
         if item.get("type") == "ghost_snapshot":  # for undoing edits; never sent
             return
-        message = message_of(item)
+        message = message_in(Api.RESPONSES, item)
+        if not message.blocks:
+            return
         if message.role is not Role.ASSISTANT:
             self.ready = self.now
         else:
-            if self.asked is None or self.history.last is not self.output[-1]:
-                self.asked, self.output = (self.history, self.ready or self.now), []
+            if self.asked is None or self.window.messages.last is not self.output[-1]:
+                self.asked, self.output = (self.window, self.ready or self.now), []
             self.output.append(message)
-        self.history = History(self.history, message)
+        self.window = _extended(self.window, message)
 
     def _event(self, event: Record) -> None:
         kind = event["type"]
@@ -111,17 +120,18 @@ class _Log:
             self._count(event["info"])
         elif kind == "task_started":
             self._begin_turn(event)
-            self.turn_starts.append(self.history)
+            self.turn_starts.append(self.window)
         elif kind == "thread_settings_applied":
             self.tier = string(event["thread_settings"].get("service_tier"))
         elif kind == "thread_rolled_back" and (undone := min(event["num_turns"], len(self.turn_starts))) > 0:
-            self.history, self.asked = self.turn_starts[-undone], None
+            self.window, self.asked = self.turn_starts[-undone], None
             del self.turn_starts[-undone:]
 
     def _begin_turn(self, payload: Record) -> None:
         turn = string(payload.get("turn_id"))
         if turn and turn != self.turn:
             self.turn, self.calls_in_turn, self.asked, self.ready = turn, 0, None, self.now
+            self.has_records = False
 
     def _thread(self) -> Thread:
         if not self.lineage.threads:
@@ -131,23 +141,27 @@ class _Log:
     def _count(self, info: Record) -> None:
         totals, last = convert(info["total_token_usage"], _Usage), convert(info["last_token_usage"], _Usage)
         repeated, self.totals = totals == self.totals, totals
-        if repeated or not last.input_tokens:  # with no input, it is the estimate that follows a compaction
-            return
-        (history, started), output = (self.asked, self.output) if self.asked else ((self.history, self.ready), [])
+        # With no input, it is the estimate that follows a compaction.
+        if last.input_tokens and not repeated and not self.has_records:
+            self._add_call(last, "")
+
+    def _add_call(self, usage: _Usage, response_id: str) -> None:
+        (window, started), output = (self.asked, self.output) if self.asked else ((self.window, self.ready), [])
         thread = self._thread()
         self.calls_in_turn += 1
         if self.lineage.threads and thread is not self.lineage.own and (turn_time := time_in(self.turn)):
             started = min(turn_time + self.calls_in_turn, self.lineage.own.created)  # the copy has lost the real time
-        counts = (totals.input_tokens, totals.output_tokens, last.input_tokens, last.output_tokens)
+        key = id_of(self.turn or window.messages.id, usage.input_tokens, usage.cached_input_tokens, usage.output_tokens)
+        self.keys[key] += 1
         self.calls.append(
             Call(
-                f"{NAME}:{id_of(self.turn or history.id, counts):x}",
+                f"{NAME}:{key:x}:{self.keys[key]}",
                 started or self.now,
-                Request(Api.RESPONSES, self.model, Window(messages=history), settings=self.settings),
-                Reply(tuple(output), model=self.model, receipt=last.receipt(), service_tier=self.tier),
+                Request(Api.RESPONSES, self.model, window, settings=self.settings),
+                Reply(tuple(output), response_id, self.model, usage.receipt(), service_tier=self.tier),
                 self._identity(thread),
                 Source.TRANSCRIPT,
-                "openai" if thread.provider == "openai" else "",
+                provider_id(thread.provider),
             )
         )
         self.asked, self.ready = None, self.now
@@ -166,14 +180,23 @@ class _Log:
 
     def _compacted(self, payload: Record) -> None:
         summary = string(payload.get("message"))
-        kept = [message_of(item) for item in payload.get("replacement_history") or ()]
+        kept = [message_in(Api.RESPONSES, item) for item in payload.get("replacement_history") or ()]
         if self.calls and _wrote(self.calls[-1].reply, summary):
             self.calls[-1].identity.purpose = Purpose.COMPACTION
         if not kept:
-            kept = [message for message in self.history if _is_prompt(message)]
-            kept.append(Message(Role.USER, (Block(Kind.TEXT, summary, injected=True),)))
-        self.history, self.asked, self.ready = EMPTY.extended(kept), None, self.now
+            kept = [message for message in self.window.messages if _is_prompt(message)]
+            kept.append(injected(message_in(Api.RESPONSES, summary)))
+        self.window, self.asked, self.ready = reduce(_extended, kept, Window()), None, self.now
         self._thread().window += 1
+
+
+def _extended(window: Window, message: Message) -> Window:
+    """The tools and the system prompt are the first items."""
+    if not window.messages and is_tool_list(message):
+        return Window(window.tools.extended(as_tools(message)), window.system)
+    if not window.messages and message.role is Role.SYSTEM:
+        return Window(window.tools, History(window.system, message))
+    return Window(window.tools, window.system, History(window.messages, message))
 
 
 def _wrote(reply: Reply, summary: str) -> bool:

@@ -9,7 +9,7 @@ from ctxmeter.conversation import History, Identity, Kind, Purpose, Request
 
 SUMMARY_OPENINGS = ("<state_snapshot>", "<scratchpad>")
 
-_FOLDER = re.compile(r"(?:\*\*Workspace Directories:\*\*\s+- |currently working in the directory: )(.+)")
+FOLDER = re.compile(r"(?:\*\*Workspace Directories:\*\*\s+- |currently working in the directory: )(.+)")
 _ACKNOWLEDGEMENT = "Got it. Thanks for the additional context!"
 
 
@@ -17,7 +17,7 @@ def identify(_: Headers, request: Request) -> Identity:
     return Identity(
         subagent="complete_task" in tool_names(request),
         purpose=_purpose(request),
-        project=stated_folder(request, _FOLDER),
+        project=stated_folder(request, FOLDER),
         compaction=compaction_mark(request.window.messages),
     )
 

@@ -1,8 +1,15 @@
 """opencode."""
 
-from ctxmeter.agents.opencode import identity
-from ctxmeter.agents.profile import Agent, tools_by_action
+from pathlib import Path
+
+from ctxmeter.agents.opencode import identity, reader
+from ctxmeter.agents.profile import Agent, TranscriptFormat, folder_from, tools_by_action
 from ctxmeter.conversation import Api
+
+
+def _folders() -> list[Path]:
+    usual = folder_from("XDG_DATA_HOME", "~/.local/share") / "opencode"
+    return [usual, usual / folder_from("OPENCODE_DB", ".")]
 
 
 def _ceiling_setting(ceiling: int, limit: int) -> str:
@@ -10,7 +17,7 @@ def _ceiling_setting(ceiling: int, limit: int) -> str:
 
 
 AGENT = Agent(
-    name="opencode",
+    name=reader.NAME,
     title="opencode",
     identify=identity.identify,
     user_agents=("opencode/",),
@@ -29,4 +36,5 @@ AGENT = Agent(
         ask="question",
     ),
     injected_openings=(identity.SUMMARY_QUESTION, "Continue if you have next steps"),
+    transcripts=TranscriptFormat(_folders, ("opencode*.db",), reader.recognises, reader.read),
 )

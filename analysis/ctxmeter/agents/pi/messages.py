@@ -1,35 +1,42 @@
 """pi's own form of a message, as the model gets it."""
 
-from ctxmeter.agents.content import compact, part_block, parts_of, result_blocks, string
+from typing import Any
+
+from ctxmeter.agents.content import anthropic_message, injected
 from ctxmeter.agents.transcript import Record
-from ctxmeter.conversation import Block, Kind, Message, Role
+from ctxmeter.conversation import Message, Role
 
 
-def message_of(message: Record) -> Message | None:
-    role = message["role"]
-    if role == "toolResult":
-        blocks = result_blocks(message["content"], message["toolCallId"], bool(message.get("isError")))
-    elif role == "assistant":
-        blocks = [_model_block(part) for part in message["content"]]
-        return Message(Role.ASSISTANT, tuple(blocks)) if blocks else None
-    elif role == "bashExecution" and not message.get("excludeFromContext"):
-        return injected(f"Ran `{message['command']}`\n```\n{message['output']}\n```")
-    elif role in ("user", "custom", "hookMessage"):
-        blocks = [part_block(part) for part in parts_of(message["content"])]
-        for block in blocks:
-            block.injected = role != "user"
-    else:
-        return None
-    return Message(Role.USER, tuple(blocks))
+def message_of(logged: Record) -> Message | None:
+    match logged["role"]:
+        case "user" | "assistant" as role:
+            message = anthropic_message(Role(role), _content(logged["content"]))
+        case "toolResult":
+            result = {"type": "tool_result", "tool_use_id": logged["toolCallId"], "is_error": logged.get("isError")}
+            message = anthropic_message(Role.USER, [result | {"content": _content(logged["content"])}])
+        case "bashExecution" if not logged.get("excludeFromContext"):
+            message = note(f"Ran `{logged['command']}`\n```\n{logged['output']}\n```")
+        case "custom" | "hookMessage":
+            message = injected(anthropic_message(Role.USER, _content(logged["content"])))
+        case _:
+            return None
+    return message if message.blocks else None
 
 
-def injected(text: str) -> Message:
-    return Message(Role.USER, (Block(Kind.TEXT, text, injected=True),))
+def note(text: str) -> Message:
+    return injected(anthropic_message(Role.USER, text))
 
 
-def _model_block(part: Record) -> Block:
-    if part["type"] == "toolCall":
-        return Block(Kind.TOOL_CALL, compact(part.get("arguments", {})), string(part["name"]), string(part["id"]))
-    if part["type"] == "thinking":
-        return Block(Kind.THINKING, string(part.get("thinking")), opaque=string(part.get("thinkingSignature")))
-    return part_block(part)
+def _content(content: Any) -> str | list[Record]:
+    return content if isinstance(content, str) else [_part(part) for part in content]
+
+
+def _part(part: Record) -> Record:
+    match part["type"]:
+        case "toolCall":
+            return {"type": "tool_use", "id": part["id"], "name": part["name"], "input": part.get("arguments")}
+        case "thinking":
+            return {"type": "thinking", "thinking": part.get("thinking"), "signature": part.get("thinkingSignature")}
+        case "image":
+            return {"type": "image", "source": part}
+    return part

@@ -1,0 +1,99 @@
+"""Recent versions log each request exactly: its system prompt and tools, and its messages as a change to another's."""
+
+from typing import NamedTuple
+
+from ctxmeter.agents.content import message_in, string
+from ctxmeter.agents.transcript import SHAPE_ERRORS, Record, seconds
+from ctxmeter.conversation import EMPTY, Api, Breakpoint, History, Message, Position, Request, Role, Section, Window
+from ctxmeter.wire.parts import LIFETIMES
+
+_NOT_SETTINGS = ("model", "betas")
+
+
+class Sent(NamedTuple):
+    request: Request
+    at: float
+
+
+class RequestLog:
+    def __init__(self) -> None:
+        self.injected: set[int] = set()
+        """Blocks that the conversation's lines show not to be the person's."""
+        self.attached: set[int] = set()
+        """Blocks of attachments, which may be sent as messages of their own."""
+        self._lines: dict[str, Record] = {}
+        self._histories: dict[str, History] = {}
+        self._shapes: dict[str, tuple[History, History]] = {}
+        self._messages: dict[str, Message] = {}
+
+    def take(self, line: Record) -> None:
+        kind = line.get("type")
+        if kind == "api-request":
+            self._lines[line["id"]] = line
+        elif kind == "api-request-shape":
+            shape = line["shape"]
+            tools, system = _section(shape, "tools", Section.TOOLS), _section(shape, "system", Section.SYSTEM)
+            self._shapes[line["shapeHash"]] = tools, system
+        elif kind == "api-request-blob":
+            message = self._messages[line["hash"]] = message_in(Api.ANTHROPIC, line["message"])
+            for block in message.blocks:
+                block.injected = block.id in self.injected
+
+    def sent(self, name: str, conversation: History) -> Sent | None:
+        """None if the request was not logged, or not in a form that we know: the conversation then stands for it."""
+        try:
+            line = self._lines[name]
+            history = self._histories[name] = self._history(line, conversation) or conversation
+            window = Window(*self._shapes.get(line["shapeHash"], (EMPTY, EMPTY)), history)
+            settings = {key: value for key, value in line["params"].items() if key not in _NOT_SETTINGS}
+            marks = filter(None, (_breakpoint(window, mark) for mark in line.get("cacheControl", ())))
+            request = Request(Api.ANTHROPIC, string(line["params"]["model"]), window, tuple(marks), settings)
+            return Sent(request, seconds(line["timestamp"]))
+        except SHAPE_ERRORS:
+            return None
+
+    def _history(self, line: Record, conversation: History) -> History | None:
+        keep, names, base = line["keep"], line["tail"], line.get("base")
+        for _ in self._lines:  # past the requests that got no reply
+            if base in self._histories or base not in self._lines:
+                break
+            earlier = self._lines[base]
+            names = earlier["tail"][: max(keep - earlier["keep"], 0)] + names
+            keep, base = min(keep, earlier["keep"]), earlier.get("base")
+        kept = self._histories.get(base or "", EMPTY).prefix(keep)
+        self._fill_in(names, conversation)
+        if len(kept) < keep or any(name not in self._messages for name in names):
+            return None
+        return kept.extended(self._messages[name] for name in names)
+
+    def _fill_in(self, names: list[str], conversation: History) -> None:
+        """A message has no line of its own here if it was sent just as the conversation's lines have it."""
+        spoken = (
+            name
+            for name in reversed(names)
+            if name not in self._messages or self._messages[name].role is not Role.SYSTEM
+        )
+        for name, message in zip(spoken, conversation.newest_first(), strict=False):
+            if name not in self._messages:
+                blocks = tuple(block for block in message.blocks if block.id not in self.attached)
+                self._messages[name] = Message(message.role, blocks)
+
+
+def _section(shape: Record, name: str, section: Section) -> History:
+    entries = shape.get(name) or []
+    messages = (
+        message_in(Api.ANTHROPIC, entry, section) for entry in (entries if isinstance(entries, list) else [entries])
+    )
+    return EMPTY.extended(message for message in messages if message.blocks)
+
+
+def _breakpoint(window: Window, mark: Record) -> Breakpoint | None:
+    name, index, *_ = mark["path"] + [None]
+    section = Section.__members__.get(name.upper())
+    if section is None or index is None:
+        return None
+    history = window.sections[section].prefix(index + 1)
+    if history.last is None or not history.last.blocks:
+        return None
+    position = Position(section, len(history) - 1, len(history.last.blocks) - 1)
+    return Breakpoint(position, LIFETIMES.get(mark["value"].get("ttl"), LIFETIMES["5m"]))

@@ -1,0 +1,53 @@
+"""What the model sees at each entry of a pi session."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import NamedTuple
+
+from ctxmeter.agents.content import holds_results, joined
+from ctxmeter.conversation import EMPTY, History, Message
+
+
+class Compaction(NamedTuple):
+    summary: Message
+    mark: str
+    entry: object
+    first_kept: object
+
+
+class Point(NamedTuple):
+    entry: object = None
+    parent: "Point | None" = None
+    message: Message | None = None
+    """What the entry added."""
+    history: History = EMPTY
+    compaction: Compaction | None = None
+    edits: Mapping[object, Message | None] = MappingProxyType({})
+    """What stands in for the messages of earlier entries."""
+    thinking: str = ""
+
+    def child(self, entry: object) -> "Point":
+        return self._replace(entry=entry, parent=self, message=None)
+
+    def adding(self, message: Message | None) -> "Point":
+        return self._replace(history=_extended(self.history, message), message=message)
+
+    def rebuilt(self) -> "Point":
+        """With its history made anew, after a compaction or an edit."""
+        compaction, path = self.compaction, [self]
+        while path[-1].parent is not None and not (compaction and path[-1].entry == compaction.first_kept):
+            path.append(path[-1].parent)
+        if compaction and path[-1].entry != compaction.first_kept:
+            path = path[: [point.entry for point in path].index(compaction.entry)]
+        history = History(EMPTY, compaction.summary) if compaction else EMPTY
+        for point in reversed(path):
+            history = _extended(history, self.edits.get(point.entry, point.message))
+        return self._replace(history=history)
+
+
+def _extended(history: History, message: Message | None) -> History:
+    """The results of parallel calls are logged one by one, and sent as one message."""
+    if message is None:
+        return history
+    is_parallel = holds_results(history.last) and holds_results(message)
+    return joined(history, [message]) if is_parallel else History(history, message)

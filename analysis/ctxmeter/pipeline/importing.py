@@ -1,0 +1,165 @@
+"""Importing transcripts and saved traffic. It can be repeated: what was read before is skipped."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import batched
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from ctxmeter.agents.files import NotATranscriptError, read_transcript
+from ctxmeter.agents.transcript import Transcript
+from ctxmeter.conversation import Accuracy, Call
+from ctxmeter.errors import CtxmeterError
+from ctxmeter.exchange import Exchange
+from ctxmeter.pipeline.importing_sources import TRAFFIC_SUFFIXES, SourceFile, find_files, reading_order, stamp_of
+from ctxmeter.store.database import Store
+from ctxmeter.store.imports import Imported, Stamp, State, last_import, note_import
+from ctxmeter.wire import UnreadableError
+
+if TYPE_CHECKING:
+    from ctxmeter.pipeline.recorder import Recorder
+
+READERS = 1
+"""Raise this when the readers learn to find more calls, so that files are read again."""
+
+_CALLS_AT_ONCE = 200
+
+type Progress = Callable[[int, int], None]
+type TrafficReader = Callable[[Path], Iterable[Exchange]]
+
+
+class Problem(NamedTuple):
+    path: Path
+    line: int | None
+    reason: str
+
+    def __str__(self) -> str:
+        return self.reason if self.line is None else f"{self.path}:{self.line}: skipped, {self.reason}"
+
+
+@dataclass
+class ImportSummary:
+    files_read: int = 0
+    files_unchanged: int = 0
+    new_calls: Counter[str] = field(default_factory=Counter)
+    """By agent."""
+    known_calls: int = 0
+    """Stored already: from an earlier import, another file or the proxy."""
+    output_too_low: int = 0
+    """New calls whose output count is from the start of the reply."""
+    session_ids: set[int] = field(default_factory=set)
+    """Those that changed."""
+    damaged: list[Problem] = field(default_factory=list)
+    """Lines and exchanges that were skipped."""
+    failed: list[Problem] = field(default_factory=list)
+    """Files that could not be read to their end, and named files of another kind."""
+    foreign: list[Path] = field(default_factory=list)
+    """Files of another kind that were found in a folder."""
+
+
+def import_files(
+    store: Store, paths: Sequence[Path], read_traffic: TrafficReader, progress: Progress | None = None
+) -> ImportSummary:
+    """With no paths, imports the agents' own histories. `progress` is told of bytes. Follow with `insights.refresh`."""
+    files = [file for file in find_files(paths) if file.path != store.path.resolve()]
+    importer = _Importer(store, read_traffic, {file.path for file in files})
+    changed = sorted(importer.changed(files), key=lambda each: reading_order(each[0].path, each[1]))
+    done, total = 0, sum(stamp.size for _, stamp in changed)
+    for file, stamp in changed:
+        if progress:
+            progress(done, total)
+        importer.read(file, stamp)
+        done += stamp.size
+    return importer.summary
+
+
+class _Importer:
+    def __init__(self, store: Store, read_traffic: TrafficReader, paths: set[Path]) -> None:
+        self.summary = ImportSummary()
+        self._store = store
+        self._read_traffic = read_traffic
+        self._paths = paths
+
+    @cached_property
+    def _recorder(self) -> "Recorder":
+        from ctxmeter.pipeline.recorder import Recorder  # slow to import, and not needed when nothing is new
+
+        return Recorder(self._store)
+
+    def changed(self, files: list[SourceFile]) -> Iterator[tuple[SourceFile, Stamp]]:
+        for file in files:
+            try:
+                stamp = stamp_of(file.path)  # before reading, so that what is written meanwhile is read next time
+            except OSError as error:
+                self._fail(file, error)
+                continue
+            if (last := self._last_import(file.path)) and last.stamp == stamp:
+                self.summary.files_unchanged += 1
+            else:
+                yield file, stamp
+
+    def read(self, file: SourceFile, stamp: Stamp) -> None:
+        transcript = Transcript(file.path, lambda path: path in self._paths)
+        if last := self._last_import(file.path):
+            transcript.versions = last.state.versions
+        failures = len(self.summary.failed)
+        for batch in batched(self._calls(file, stamp, transcript), _CALLS_AT_ONCE):
+            self._add(batch)
+        self.summary.damaged += (Problem(file.path, *damage) for damage in transcript.damage)
+        if len(self.summary.failed) == failures and self.summary.foreign[-1:] != [file.path]:
+            self.summary.files_read += 1
+            note_import(self._store, str(file.path), Imported(stamp, State(READERS, transcript.versions)))
+
+    def _last_import(self, path: Path) -> Imported | None:
+        last = last_import(self._store, str(path))
+        return last if last and last.state.readers == READERS else None
+
+    def _calls(self, file: SourceFile, stamp: Stamp, transcript: Transcript) -> Iterator[Call]:
+        """A fault in the file ends its calls and is noted. One in the store is raised where they are added."""
+        try:
+            if _is_traffic(file):
+                yield from self._traffic_calls(file.path)
+            elif stamp.size or file.named:
+                yield from read_transcript(transcript)
+        except NotATranscriptError as error:
+            if file.named:
+                self._fail(file, CtxmeterError(f"{error}, nor a .flows or .har file."))
+            else:
+                self.summary.foreign.append(file.path)
+        except (OSError, CtxmeterError) as error:
+            self._fail(file, error)
+
+    def _traffic_calls(self, path: Path) -> Iterator[Call]:
+        for number, exchange in enumerate(self._read_traffic(path), 1):
+            try:
+                call = self._recorder.read(exchange)
+            except UnreadableError as error:
+                self.summary.damaged.append(Problem(path, None, f"{path}: skipped call {number}. {error}"))
+                continue
+            if call:
+                yield call
+
+    def _add(self, calls: Sequence[Call]) -> None:
+        summary = self.summary
+        added = self._recorder.add(calls)
+        summary.known_calls += len(calls) - added
+        # A call that replaces a poorer copy of itself is stored too. Those come first, and are not new.
+        stored = [call for call in calls if call.id]
+        for call in stored[len(stored) - added :]:
+            summary.new_calls[call.identity.agent] += 1
+            summary.output_too_low += call.reply.accuracy is Accuracy.OUTPUT_TOO_LOW
+        summary.session_ids |= self._recorder.changed_sessions
+        self._recorder.changed_sessions.clear()
+
+    def _fail(self, file: SourceFile, error: Exception) -> None:
+        reason = f"{file.path} cannot be read: {error.strerror}." if isinstance(error, OSError) else str(error)
+        self.summary.failed.append(Problem(file.path, None, reason))
+
+
+def _is_traffic(file: SourceFile) -> bool:
+    if file.path.suffix.lower() in TRAFFIC_SUFFIXES:
+        return True
+    with file.path.open("rb") as opened:
+        return file.named and opened.read(16).partition(b":")[0].isdigit()  # `mitmdump -w` takes any name
