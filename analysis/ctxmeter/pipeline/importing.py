@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ctxmeter.agents.files import NotATranscriptError, read_transcript
 from ctxmeter.agents.transcript import Transcript
+from ctxmeter.billing import tokens
 from ctxmeter.conversation import Accuracy, Call
 from ctxmeter.errors import CtxmeterError
 from ctxmeter.exchange import Exchange
@@ -86,6 +87,7 @@ class _Importer:
     def _recorder(self) -> "Recorder":
         from ctxmeter.pipeline.recorder import Recorder  # slow to import, and not needed when nothing is new
 
+        tokens.fetch_vocabulary()
         return Recorder(self._store)
 
     def changed(self, files: list[SourceFile]) -> Iterator[tuple[SourceFile, Stamp]]:

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ctxmeter.agents.claude_code import identity, reader
+from ctxmeter.agents.claude_code import identity, reader, skills
 from ctxmeter.agents.profile import Agent, TranscriptFormat, folder_from, tools_by_action
 from ctxmeter.conversation import Api
 
@@ -56,7 +56,7 @@ AGENT = Agent(
     injected_openings=(
         "[Request interrupted by user",
         "Caveat: The messages below were",
-        "Base directory for this skill:",
+        skills.SKILL_OPENING,
         "CRITICAL: Respond with TEXT ONLY",
         "Tool loaded.",
     ),

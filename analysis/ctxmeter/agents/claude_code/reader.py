@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ctxmeter.agents.claude_code.attachments import attachment_blocks
 from ctxmeter.agents.claude_code.requests import RequestLog, Sent
+from ctxmeter.agents.claude_code.skills import SKILL_SETTINGS, runs_skill
 from ctxmeter.agents.claude_code.steps import Point, Step
 from ctxmeter.agents.content import anthropic_message, injected, string, with_results_cleared
 from ctxmeter.agents.opening import distinct_mark, summary_mark
@@ -129,9 +130,12 @@ class _Log:
         history = parent.history()
         if parent.pruning and parent.step is not None and parent.step.identity.pruning != parent.pruning:
             history = with_results_cleared(history, self.cleared)
-        sent = self.requests.sent(string(line.get("requestRef")), history) or Sent(
-            Request(Api.ANTHROPIC, part.model, Window(messages=history)), min(parent.at or logged, logged)
-        )
+        sent = self.requests.sent(string(line.get("requestRef")), history)
+        if sent is None:
+            was_running = parent.step is not None and parent.step.request.settings is SKILL_SETTINGS
+            settings = SKILL_SETTINGS if runs_skill(was_running, string(line.get("version")), parent.added) else {}
+            request = Request(Api.ANTHROPIC, part.model, Window(messages=history), settings=settings)
+            sent = Sent(request, min(parent.at or logged, logged))
         purpose = next((use for name, use in _SIDE_THREADS.items() if parent.thread.startswith(name)), Purpose.TURN)
         thread = parent.thread if purpose is Purpose.TURN else ""
         identity = Identity(
