@@ -1,7 +1,6 @@
 """Asks Anthropic to clear old tool results itself, beside whatever context editing the client asked for."""
 
 from ctxmeter.edits import Clearing
-from ctxmeter.wire.limits import EditError
 from ctxmeter.wire.spans import END, Node, Splice, putting, spell
 from ctxmeter.wire.values import Object, dig, sequence, string
 
@@ -10,11 +9,12 @@ _EDITS = ("context_management", "edits")
 
 
 def clearing_splices(root: Node, settings: Object, clearing: Clearing) -> list[Splice]:
-    """The legal order is thinking, tool uses, compaction. The client's own clearing of tool uses stands."""
-    if settings.get("compaction"):
-        raise EditError("A request for a summary cannot have context editing.")
+    """The legal order is thinking, tool uses, compaction.
+
+    The client's own clearing of tool uses stands, and a request for a summary may have none.
+    """
     kinds = [string(dig(edit, "type")) for edit in sequence(dig(settings, *_EDITS))]
-    if any(kind.startswith("clear_tool_uses") for kind in kinds):
+    if settings.get("compaction") or any(kind.startswith("clear_tool_uses") for kind in kinds):
         return []
     edit = spell(_edit(clearing))
     place = sum(kind.startswith("clear_thinking") for kind in kinds)

@@ -22,13 +22,14 @@ _KNOWN_KEY = re.compile(
     r"(?<![A-Za-z0-9])(?:(?:sk|pk|xai|gsk|csk|fw|hf|gh[opsu])[-_]|AIza|A[KS]IA|ABSK|ya29\.|eyJ)[\w*.+=-]{8,}"
 )
 _LABELLED = re.compile(
-    r"(?i)((?:\bbearer |\bbasic |(?:key|token|secret|password|credential|signature)(?: provided| is)?[\"']? ?[:=] ?)"
-    r"[\"']?)[^\s\"'&,]+"
+    r"(?i)((?:\bbearer|\bbasic|key|token|secret|password|credential|signature)"
+    r"(?: provided| is)?[\"']?[ :=]{1,3}[\"'`]?)([^\s\"'`&,]+)"
 )
+_USER_INFO = re.compile(r"(?<=://)[^/\s]*@")
 _KEY_LIKE = re.compile(r"[\w*+/=-]{8,}")
 _PLAIN_WORDS = re.compile(r"[A-Z]?[a-z]+(?:_[a-z]+)*|(?:[A-Z][a-z]+)+|[A-Z_]+|x-api-key")
 _PUBLIC_ID = re.compile(r"(?:srvtoolu|toolu|tooluse|call|msg|resp|req|rs|fc|conv)_|[a-z]+(?:[-/_][a-z0-9]{1,12})+$")
-_URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|[?#].*", re.DOTALL)
+_URL_SECRETS = re.compile(rf"{_USER_INFO.pattern}|[?#].*", re.DOTALL)
 _SECRET_FIELD = re.compile(
     r"(?i).{0,40}(?:authorization|api[-_]?key(?:_?string)?|secret|password|access_?key(?:_?id)?|credentials"
     r"|(?:auth|authorization|access|session|bearer|refresh|id|credit|resumption)_?token)|token"
@@ -37,6 +38,7 @@ _SCHEMA_FIELDS = frozenset(
     {"properties", "parameters", "input_schema", "inputSchema", "schema", "parametersJsonSchema"}
 )
 _MAX_MESSAGE = 2000
+_SHORTEST_KEY = 8
 
 
 def safe_headers(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
@@ -57,15 +59,28 @@ def safe_url(url: str) -> str:
 
 def safe_message(text: str, status: int) -> str:
     """Providers and gateways echo the key that they refuse, and it can have any shape."""
-    shortest = 8 if status in (401, 403) else 24
+    shortest = _SHORTEST_KEY if status in (401, 403) else 24
 
     def hide(found: re.Match[str]) -> str:
         word = found[0]
-        harmless = len(word) < shortest or _PLAIN_WORDS.fullmatch(word) or (shortest > 8 and _PUBLIC_ID.match(word))
+        harmless = (
+            len(word) < shortest
+            or _PLAIN_WORDS.fullmatch(word)
+            or (shortest > _SHORTEST_KEY and _PUBLIC_ID.match(word))
+        )
         return word if harmless else REDACTED
 
     text = text[: 2 * _MAX_MESSAGE].encode(errors="replace").decode()
-    return _KEY_LIKE.sub(hide, _LABELLED.sub(rf"\1{REDACTED}", _KNOWN_KEY.sub(REDACTED, text)))[:_MAX_MESSAGE]
+    text = _USER_INFO.sub(f"{REDACTED}@", _KNOWN_KEY.sub(REDACTED, text))
+    return _KEY_LIKE.sub(hide, _LABELLED.sub(_without_value, text))[:_MAX_MESSAGE]
+
+
+def _without_value(found: re.Match[str]) -> str:
+    """A word that merely follows "key" or "token" in a sentence stays."""
+    label, value = found.groups()
+    is_assigned = re.search(r"(?i)=|bearer|provided|[\"']:", label)
+    is_word = _PLAIN_WORDS.fullmatch(value.rstrip(".:;)")) or len(value) < _SHORTEST_KEY
+    return found[0] if is_word and not is_assigned else label + REDACTED
 
 
 def redact(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:

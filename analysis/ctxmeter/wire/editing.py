@@ -10,7 +10,7 @@ from ctxmeter.wire import piece_edits
 from ctxmeter.wire.clearing import clearing_headers, clearing_splices
 from ctxmeter.wire.layout import Layout, Place, SentBody
 from ctxmeter.wire.limits import EditError, UnreadableError
-from ctxmeter.wire.parts import CACHE_BREAKPOINT, CACHE_CONTROL, LIFETIMES
+from ctxmeter.wire.parts import CACHE_BREAKPOINT, CACHE_CONTROL, CACHE_POINT, LIFETIMES
 from ctxmeter.wire.requests import automatic_lifetime, usual_lifetime
 from ctxmeter.wire.spans import Splice, removing, spliced
 
@@ -39,8 +39,9 @@ def apply(request: Request, changes: Changes) -> Rewritten:
     if changes.clearing is not None:
         if request.api is not Api.ANTHROPIC:
             raise EditError("Only Anthropic's API clears tool results itself.")
-        splices += clearing_splices(layout.root, request.settings, changes.clearing)
-        headers = clearing_headers(request.settings, layout.betas)
+        if added := clearing_splices(layout.root, request.settings, changes.clearing):
+            splices += added
+            headers = clearing_headers(request.settings, layout.betas)
     splices += editor.splices()
     body = spliced(layout.root.data, splices) if splices else layout.root.data
     if request.signed and body != layout.root.data:
@@ -107,6 +108,8 @@ class _Editor:
         key = layout.dialect.mark_key(self._request.model)
         usual = usual_lifetime(settings) if key == CACHE_BREAKPOINT else LIFETIMES["5m"]
         for place, lifetimes in marks.items():
+            if key == CACHE_POINT and not layout.runs[place[0]].node.is_list:
+                raise EditError("A cache point needs a list to stand in.")
             section = layout.runs[place[0]].section
             self._edited[place] = piece_edits.with_marks(
                 layout.dialect, section, self._raw(place), lifetimes, key, usual
@@ -147,4 +150,9 @@ class _Editor:
         for (number, index), raw in self._edited.items():
             run = self._layout.runs[number]
             start, end = run.span(index)
-            yield (start, end, raw) if raw else (run.span(index - 1)[1], end, b"")
+            if not raw:  # it was only a cache mark, and takes a comma with it
+                if any(self._edited.get((number, earlier)) != b"" for earlier in range(index)):
+                    start = run.span(index - 1)[1]
+                elif index + 1 < len(run.entries):
+                    end = run.span(index + 1)[0]
+            yield start, end, raw

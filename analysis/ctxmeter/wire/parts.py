@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from ctxmeter.conversation import Block, Kind, Message, Role
 from ctxmeter.wire import blocks
 from ctxmeter.wire.credentials import redact
-from ctxmeter.wire.limits import MAX_ITEMS, check
+from ctxmeter.wire.limits import MAX_ITEMS, EditError, check
 from ctxmeter.wire.spans import END, spell
 from ctxmeter.wire.values import Object, Path, dig, loads, sequence, string
 
@@ -17,7 +17,9 @@ CACHE_POINT = "cachePoint"
 
 
 def spell_arguments(text: str) -> bytes:
-    return spell(loads(text.encode()))
+    if not isinstance(arguments := loads(text.encode()), dict):
+        raise EditError("A tool's arguments must be a JSON object.")
+    return spell(arguments)
 
 
 class Site(NamedTuple):

@@ -106,7 +106,7 @@ def with_marks(
 
 
 def _with_new_mark(dialect: Dialect, raw: bytes, holder: Path | None, key: str, mark: bytes) -> bytes:
-    if holder is None:
+    if holder is None or (key == CACHE_POINT and holder and not isinstance(holder[-1], int)):
         raise EditError("This block cannot take a cache mark.")
     node = Node.of(raw)[holder]
     if key == CACHE_POINT:

@@ -59,7 +59,7 @@ class Reader:
         if request.settings.get("background") and reply.stop_reason in responses.UNDER_WAY and not reply.receipt:
             self._await_poll(reply.id, exchange)
             return None
-        key = xxh3_128(f"{exchange.started:.6f}".encode())
+        key = xxh3_128(f"{exchange.started:.6f} {path} {reply.id}".encode())
         key.update(body)
         call = Call(
             key=key.hexdigest(),

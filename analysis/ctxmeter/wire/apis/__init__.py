@@ -1,9 +1,12 @@
 """One module for each provider API. A call is known by its path and shape, never by its host."""
 
+from ctxmeter.conversation import Api
 from ctxmeter.wire.apis import anthropic, chat, converse, gemini, responses
 from ctxmeter.wire.dialect import Dialect
 
-DIALECTS = {module.DIALECT.api: module.DIALECT for module in (anthropic, chat, responses, gemini, converse)}
+DIALECTS: dict[Api, Dialect] = {
+    module.DIALECT.api: module.DIALECT for module in (anthropic, chat, responses, gemini, converse)
+}
 
 
 def dialect_at(path: str) -> Dialect | None:

@@ -21,6 +21,7 @@ _FIELDS = (
     (Section.MESSAGES, ("contents",)),
 )
 _WRAPPER = "request"
+_NO_SIGNATURE = "skip_thought_signature_validator"
 _MAX_PARALLEL_CALLS = 256
 
 
@@ -53,7 +54,7 @@ def _add_part(parts: Parts, path: Path, part: Object) -> None:
     if part.get("thought"):
         parts.add(Block(Kind.THINKING, string(part.get("text")), opaque=signature))
         return
-    if signature:  # it stands for hidden thinking, whichever part carries it
+    if signature and signature != _NO_SIGNATURE:  # it stands for hidden thinking, whichever part carries it
         parts.add(Block(Kind.THINKING, opaque=signature))
     if call := mapping(_field(part, "functionCall")):
         site = Site((*path, _key(part, "functionCall"), "args"), spell_arguments)

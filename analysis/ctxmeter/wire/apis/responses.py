@@ -51,6 +51,8 @@ def _tool_name(namespace: Any, name: Any) -> str:
 
 def _add_tool(parts: Parts, path: Path, namespace: Any = "") -> None:
     tool = mapping(dig(parts.value, *path))
+    if dig(parts.value, "type") == "tool_search_output":
+        tool.pop("defer_loading", None)  # a search has loaded it
     if tool.get("type") != "namespace":
         parts.add_tool(path, _tool_name(namespace, tool.get("name") or tool.get("server_label") or tool.get("type")))
         return
