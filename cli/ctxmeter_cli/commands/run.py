@@ -1,0 +1,29 @@
+"""`ctxmeter run`."""
+
+import sys
+from contextlib import redirect_stdout
+from typing import Annotated
+
+import typer
+
+from ctxmeter_cli.launch.options import Hosts, Strategy
+
+app = typer.Typer()
+
+
+@app.command("run", context_settings={"allow_interspersed_args": False})
+def run(
+    command: Annotated[list[str], typer.Argument(metavar="-- AGENT...", help="The agent's usual command.")],
+    strategy: Strategy = None,
+    host: Hosts = None,
+) -> None:
+    """Run one agent behind the proxy, and print its bill."""
+    from ctxmeter_cli.launch.child import run_in_foreground
+    from ctxmeter_cli.launch.ending import print_ending
+    from ctxmeter_cli.launch.session import launch
+
+    with launch(command, strategy, hosts=host or ()) as launched:
+        status = run_in_foreground(launched.command, launched.env)
+    with redirect_stdout(sys.stderr):  # stdout is the agent's, and may be piped on
+        print_ending(launched, command[0])
+    raise typer.Exit(status)

@@ -1,0 +1,41 @@
+"""`ctxmeter up`."""
+
+from typing import Annotated
+
+import typer
+
+from ctxmeter_cli.launch.options import Browser, DashboardPort, Hosts, Strategy
+
+app = typer.Typer()
+
+
+@app.command("up")
+def up(
+    port: DashboardPort = None,
+    proxy_port: Annotated[int, typer.Option(min=1, max=65535, help="The proxy's port.")] = 8080,
+    strategy: Strategy = None,
+    host: Hosts = None,
+    browser: Browser = True,
+) -> None:
+    """Start the proxy and the dashboard, and print how to point an agent at them."""
+    from ctxmeter import paths, strategies
+    from ctxmeter_cli.launch import standing
+    from ctxmeter_cli.launch.proxy import ProxyProcess
+    from ctxmeter_cli.terminal import say
+    from ctxmeter_dashboard import serve
+
+    if strategy is not None:
+        strategies.parse(strategy)
+    folder = standing.certificate_folder()
+    found = standing.known_gateways()
+    hosts = [*(host or ()), *(gateway.host for gateway in found)]
+    env = standing.own_environment(proxy_port)
+    with ProxyProcess(folder, env, hosts, {"ctxmeter_strategy": strategy}, proxy_port, say) as proxy:
+        say(f"The proxy is at {proxy.url}, recording to {paths.store_path()}.", "bold")
+        say("In another terminal, either start an agent with `ctxmeter run -- claude`, or first set:")
+        say()
+        plain_http = any(gateway.scheme == "http" for gateway in found)
+        for line in standing.shell_lines(standing.variables(proxy, hosts, plain_http=plain_http)):
+            say(f"  {line}")
+        say()
+        serve(paths.store_path(), port, browser)

@@ -1,0 +1,1 @@
+"""Starting the proxy, and putting an agent behind it."""

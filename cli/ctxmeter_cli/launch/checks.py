@@ -1,0 +1,135 @@
+"""The checks of `ctxmeter doctor`. None of them contacts a provider."""
+
+import os
+import shutil
+import socket
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from ctxmeter import paths
+from ctxmeter.billing import prices, tokens
+from ctxmeter.errors import CtxmeterError
+from ctxmeter.insights.wording import counted, local_time
+from ctxmeter.store import health
+from ctxmeter.store.database import Store
+from ctxmeter_cli.launch import programs, routing, standing, trust
+from ctxmeter_cli.launch.proxy import ProxyProcess
+
+RUN_IT = "Start the agent with `ctxmeter run -- AGENT`"
+EXPORT_IT = f"{RUN_IT}, or set the variables that `ctxmeter up` prints."
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "note", "problem"]
+    text: str
+    fix: str = ""
+
+
+def _store() -> Iterator[Finding]:
+    with Store() as store:
+        with store.transaction():  # fails if it cannot be written
+            store.db.execute("UPDATE session SET title = title WHERE false")
+        calls, latest = store.db.execute("SELECT count(*), max(started) FROM call").fetchone()
+    if calls:
+        yield Finding("ok", f"{store.path} holds {counted(calls, 'call')}, the latest from {local_time(latest)}.")
+    else:
+        yield Finding("note", f"{store.path} is empty.", f"{RUN_IT}, or read its history with `ctxmeter import`.")
+
+
+def _losses() -> Iterator[Finding]:
+    for problem in health.problems(paths.store_path()):
+        text = f"{counted(problem.count, 'call')} {problem.kind}, last at {local_time(problem.last_at)}."
+        yield Finding("note", text, problem.detail)
+
+
+def _proxy_starts() -> Iterator[Finding]:
+    with tempfile.TemporaryDirectory(prefix="ctxmeter-") as folder:
+        env = os.environ | {"CTXMETER_DB": str(Path(folder) / "trial.db"), "CTXMETER_OFFLINE": "1"}
+        with ProxyProcess(Path(folder), env):
+            yield Finding("ok", "mitmdump starts with the addon.")
+
+
+def _running_proxies() -> Iterator[Finding]:
+    running = health.proxies(paths.store_path())
+    if not running:
+        yield Finding("note", "No proxy is recording to this store now.", f"{RUN_IT}, or start `ctxmeter up`.")
+    for proxy in running:
+        text = f"The proxy at {', '.join(proxy.addresses)} has recorded {counted(proxy.calls, 'call')}."
+        if proxy.passed_hosts and not proxy.calls:
+            fix = "If one of these serves your model, add --host NAME (for mitmdump: --set ctxmeter_hosts=NAME)."
+            yield Finding("problem", f"{text} It passed {', '.join(proxy.passed_hosts)} on unread.", fix)
+        else:
+            yield Finding("ok", text)
+
+
+def _this_shell() -> Iterator[Finding]:
+    running = health.proxies(paths.store_path())
+    ports = {address.rpartition(":")[2] for proxy in running for address in proxy.addresses}
+    named = routing.upstream(os.environ, "https")
+    is_local = named is not None and routing.goes_direct({}, named.hostname or "", None)
+    if named and is_local and str(named.port) in ports:
+        yield Finding("ok", "This shell's HTTPS_PROXY leads to ctxmeter.")
+        yield from _shell_reaches_us()
+    elif named and is_local and not _is_listening(named.hostname or "", named.port or 80):
+        text = f"HTTPS_PROXY names port {named.port} on this machine, where nothing is listening."
+        yield Finding("problem", text, "Start `ctxmeter up`, or unset it.")
+    elif any(not proxy.run for proxy in running):
+        yield Finding("note", "An agent started in this shell would not go through ctxmeter.", EXPORT_IT)
+    elif named:
+        yield Finding("ok", f"`ctxmeter run` will pass traffic on to your proxy at {named.hostname}.")
+
+
+def _shell_reaches_us() -> Iterator[Finding]:
+    found = standing.known_gateways()
+    if entries := routing.hiding(os.environ, (gateway.host for gateway in found)):
+        yield Finding("problem", f"NO_PROXY has {', '.join(entries)}, which takes calls past ctxmeter.", EXPORT_IT)
+    if any(gateway.scheme == "http" for gateway in found) and not routing.variable(os.environ, "HTTP_PROXY"):
+        yield Finding("problem", "A base URL is plain HTTP, and HTTP_PROXY is not set.", EXPORT_IT)
+    folders = (standing.certificate_folder(), Path("~/.mitmproxy").expanduser())
+    files = [file for folder in folders if (file := trust.authority_file(folder)).is_file()]
+    for name in (trust.ADDING, "SSL_CERT_FILE"):
+        named = Path(os.environ.get(name, ""))
+        authorities = [*files, *named.parent.glob(trust.authority_file(named).name)]
+        if not any(file.read_bytes() in bundle for bundle in trust.named_by(os.environ, name) for file in authorities):
+            yield Finding("problem", f"{name} does not name a file with the proxy's certificate.", EXPORT_IT)
+
+
+def _is_listening(host: str, port: int) -> bool:
+    try:
+        socket.create_connection((host, port), timeout=2).close()
+    except OSError:
+        return False
+    return True
+
+
+def _agents() -> Iterator[Finding]:
+    if installed := [program.name for program in programs.PROGRAMS if shutil.which(program.name)]:
+        yield Finding("ok", f"Agents on PATH: {', '.join(installed)}.")
+    else:
+        yield Finding("note", "No known agent is on PATH.", "`ctxmeter run` also takes any other command.")
+    if hosts := sorted({gateway.host for gateway in standing.known_gateways()}):
+        yield Finding("ok", f"Base URLs in your settings, captured by `run` and `up`: {', '.join(hosts)}.")
+
+
+def _figures() -> Iterator[Finding]:
+    if tokens.is_exact():
+        yield Finding("ok", "The token vocabulary is here.")
+    else:
+        fix = "The proxy fetches it once, unless CTXMETER_OFFLINE=1. Costs come from receipts, and are not affected."
+        yield Finding("note", "Without the token vocabulary, the sizes of blocks are estimated from length.", fix)
+    prices.fingerprint()
+    yield Finding("ok", "The rate cards can be read.")
+
+
+CHECKS: tuple[Callable[[], Iterator[Finding]], ...]
+CHECKS = (_store, _losses, _proxy_starts, _running_proxies, _this_shell, _agents, _figures)
+
+
+def findings() -> Iterator[Finding]:
+    for check in CHECKS:
+        try:
+            yield from check()
+        except CtxmeterError as error:
+            yield Finding("problem", str(error))

@@ -1,0 +1,53 @@
+"""Runs a program in the foreground, as if the shell had started it."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from ctxmeter.errors import CtxmeterError
+
+FROM_THE_KEYBOARD = ("SIGINT", "SIGQUIT", "SIGBREAK")
+PASSED_ON = (*FROM_THE_KEYBOARD, "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+
+
+def run_in_foreground(command: Sequence[str], env: Mapping[str, str]) -> int:
+    """Its exit status, or 128 plus the signal that ended it."""
+    try:
+        child = subprocess.Popen(command, env=env, close_fds=False)
+    except OSError as error:
+        raise CtxmeterError(f"{command[0]} could not be started: {error.strerror}.") from error
+
+    def pass_on(number: int, _frame: object) -> None:
+        # The terminal has sent it to the child too, and an agent takes a second Ctrl-C as an order to quit.
+        if not (signal.Signals(number).name in FROM_THE_KEYBOARD and _has_the_terminal()):
+            with suppress(ProcessLookupError):
+                os.kill(child.pid, number)
+
+    with ExitStack() as handlers:
+        for number in (number for number in signal.Signals if number.name in PASSED_ON):
+            handlers.callback(signal.signal, number, signal.signal(number, pass_on))
+        status = _wait(child)
+    return status if status >= 0 else 128 - status
+
+
+def _wait(child: subprocess.Popen[bytes]) -> int:
+    if sys.platform == "win32":
+        return child.wait()
+    while os.WIFSTOPPED(status := os.waitpid(child.pid, os.WUNTRACED)[1]):
+        # An agent that reads Ctrl-Z itself may stop only itself, and the shell is waiting for us.
+        if _has_the_terminal():
+            signal.raise_signal(signal.SIGTSTP)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    return child.returncode
+
+
+def _has_the_terminal() -> bool:
+    if sys.platform == "win32":
+        return True
+    with suppress(OSError), Path("/dev/tty").open("rb", buffering=0) as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False

@@ -1,0 +1,57 @@
+"""What `run` prints when the agent has finished."""
+
+from ctxmeter import paths, wire
+from ctxmeter.errors import CtxmeterError
+from ctxmeter.insights.wording import counted, dollars, shortened, tokens
+from ctxmeter.store import health
+from ctxmeter.store.database import Store
+from ctxmeter.store.selection import Selection
+from ctxmeter.store.sessions import SessionRow, list_sessions
+from ctxmeter_cli.launch.session import Launch
+from ctxmeter_cli.terminal import say
+
+SHOWN_SESSIONS = 5
+SHOWN_HOSTS = 8
+
+
+def print_ending(launched: Launch, executable: str) -> None:
+    """Raises nothing of ours, because the exit status is the agent's."""
+    problems = health.problems(paths.store_path(), launched.run)
+    try:
+        with Store() as store:
+            sessions = list_sessions(store, Selection(run=launched.run))
+    except CtxmeterError as error:
+        say(f"ctxmeter: {error}", "yellow")
+        return
+    for session in sessions[:SHOWN_SESSIONS]:
+        _print_bill(session)
+    if sessions[SHOWN_SESSIONS:]:
+        say(f"ctxmeter: {counted(len(sessions), 'session')} in all; `ctxmeter sessions` lists them.")
+    for problem in problems:
+        say(f"ctxmeter: {counted(problem.count, 'call')} {problem.kind}. {problem.detail}", "yellow")
+    if not sessions and not problems:
+        say(f"ctxmeter: no calls were captured. {_why_not(launched)}", "yellow")
+
+
+def _print_bill(session: SessionRow) -> None:
+    cost = "unpriced" if session.cost_usd is None else f"{dollars(session.cost_usd)} at API prices"
+    say(f"ctxmeter: {cost}, {counted(session.calls, 'call')}. {shortened(session.title, 60)}", "bold")
+    say(
+        f"  Input {tokens(session.cache_read_tokens)} cached, {tokens(session.cache_write_tokens)} written, "
+        f"{tokens(session.fresh_tokens)} fresh; output {tokens(session.output_tokens)}. "
+        f"More: ctxmeter report --session {session.id}"
+    )
+
+
+def _why_not(launched: Launch) -> str:
+    proxy = launched.proxy
+    if proxy.distrusted:
+        return (
+            f"The program refused the proxy's certificate for {', '.join(sorted(proxy.distrusted))}: "
+            "it has to read SSL_CERT_FILE, REQUESTS_CA_BUNDLE or NODE_EXTRA_CA_CERTS."
+        )
+    if others := [host for host in proxy.reached if not wire.provider_of(host)]:
+        return f"It reached {', '.join(others[:SHOWN_HOSTS])}. If one of these serves its model, add --host NAME."
+    if proxy.reached:
+        return "It reached its provider, but asked no model for a reply."
+    return "Nothing came through the proxy: it called no model, or it ignores HTTPS_PROXY. Try `ctxmeter doctor`."

@@ -1,0 +1,30 @@
+"""Finds the base URLs that an agent has been given, so that their hosts are decrypted as a provider's are."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+_PROVIDER = "anthropic|openai|chatgpt|gemini|vertex|code_assist|bedrock|openrouter|deepseek|litellm|ollama|llm"
+_PROVIDERS_KEY = rf"(?=\w*(?:{_PROVIDER}))(?=\w*(?:base_?url|api_base|endpoint|_host))\w+"
+_VALUE = r"""["']?\s*[:= ]\s*["']?(https?)://(?:[^\s/@"']*@)?(?:\[([0-9a-f:.]+)\]|([\w.-]+))"""
+# One pattern reads JSON with comments, TOML, .env files and command lines alike.
+IN_SETTINGS = re.compile(rf"(?<!\w)(?:{_PROVIDERS_KEY}|(?-i:base[_-]?(?:url|Url|URL)|api[_-]base)){_VALUE}", re.I)
+
+
+class Gateway(NamedTuple):
+    scheme: str
+    host: str
+
+
+def read_text(file: Path) -> str:
+    with suppress(OSError):
+        return file.read_text(encoding="utf-8-sig", errors="replace")
+    return ""
+
+
+def find(env: Mapping[str, str], command: Iterable[str], files: Iterable[Path]) -> list[Gateway]:
+    texts = [*(f"{name}={value}" for name, value in env.items()), " ".join(command), *map(read_text, files)]
+    found = (match for text in texts for match in IN_SETTINGS.finditer(text))
+    return sorted({Gateway(match[1].lower(), (match[2] or match[3]).lower()) for match in found})

@@ -1,0 +1,98 @@
+"""What `run` knows about each agent's program: where its settings are, what to add to its command, how it resumes."""
+
+import json
+import subprocess
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ctxmeter_cli.launch.gateways import read_text
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What the agent has to be told on its command line, if its environment is not enough."""
+
+    command: list[str]
+    recall_command: str
+    overridden: dict[str, str]
+    """Our variables, where its own settings would replace them."""
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    home_variable: str
+    home: str
+    home_files: tuple[str, ...]
+    project_files: tuple[str, ...]
+    resume: str
+    """Its arguments for that, with {id} for the session's id."""
+    additions: Callable[[Needs], list[str]] = lambda _: []
+    sets_environment: bool = False
+    """Whether an "env" object in its settings outranks the environment that it is started in."""
+
+    def settings_files(self, env: Mapping[str, str], cwd: Path) -> list[Path]:
+        """The weakest first."""
+        home = Path(env.get(self.home_variable) or self.home).expanduser()
+        in_project = (folder / name for folder in (*reversed(cwd.parents), cwd) for name in self.project_files)
+        return [*(home / name for name in self.home_files), *in_project]
+
+    def own_environment(self, env: Mapping[str, str], cwd: Path) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for file in self.settings_files(env, cwd) if self.sets_environment else ():
+            with suppress(ValueError, LookupError, TypeError, AttributeError):  # the agent reports its own bad settings
+                found |= {name: str(value) for name, value in json.loads(read_text(file))["env"].items()}
+        return found
+
+
+def _for_claude(needs: Needs) -> list[str]:
+    # With "=", the option does not swallow the arguments after it.
+    additions = [f"--allowedTools=Bash({needs.recall_command}:*)"]
+    return additions + ([f"--settings={json.dumps({'env': needs.overridden})}"] if needs.overridden else [])
+
+
+def _for_codex(needs: Needs) -> list[str]:
+    """Its shared background server would outlive the proxy, or has never heard of it. Older versions have none."""
+    if {"--no-daemon", "--remote", "remote-control", "queue"}.intersection(needs.command):
+        return []
+    usage = subprocess.run([needs.command[0], "--help"], stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    return ["--no-daemon"] if b"--no-daemon" in usage.stdout else []
+
+
+_OPENCODE_FILES = ("opencode.json", "opencode.jsonc")
+PROGRAMS = (
+    Program(
+        "claude",
+        "CLAUDE_CONFIG_DIR",
+        "~/.claude",
+        ("settings.json",),
+        (".claude/settings.json", ".claude/settings.local.json"),
+        "--resume {id}",
+        _for_claude,
+        sets_environment=True,
+    ),
+    Program(
+        "codex", "CODEX_HOME", "~/.codex", ("config.toml", ".env"), (".codex/config.toml",), "resume {id}", _for_codex
+    ),
+    Program("pi", "PI_CODING_AGENT_DIR", "~/.pi/agent", ("models.json",), (), "--continue"),
+    Program("gemini", "GEMINI_CLI_HOME", "~", (".gemini/.env", ".env"), (".gemini/.env", ".env"), "--resume latest"),
+    Program(
+        "opencode",
+        "XDG_CONFIG_HOME",
+        "~/.config",
+        tuple(f"opencode/{name}" for name in ("config.json", *_OPENCODE_FILES)),
+        (*_OPENCODE_FILES, *(f".opencode/{name}" for name in _OPENCODE_FILES)),
+        "--session {id}",
+    ),
+)
+
+
+def program_of(executable: str) -> Program | None:
+    return next((program for program in PROGRAMS if program.name == Path(executable).stem.lower()), None)
+
+
+def settings_files(program: Program | None, env: Mapping[str, str], cwd: Path) -> list[Path]:
+    """An unknown command may be a wrapper around any of the agents."""
+    return [file for each in ([program] if program else PROGRAMS) for file in each.settings_files(env, cwd)]

@@ -1,0 +1,82 @@
+"""One agent behind a proxy of its own.
+
+The agent is always sent through HTTPS_PROXY, and never given a base URL: several change their protocol under one.
+"""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+from ctxmeter import paths, strategies
+from ctxmeter.compressors.routes import shell_route
+from ctxmeter.errors import CtxmeterError
+from ctxmeter_cli.launch import gateways, programs, routing, trust
+from ctxmeter_cli.launch.proxy import ProxyProcess
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: list[str]
+    env: dict[str, str]
+    run: str
+    """The tag on each of its calls."""
+    proxy: ProxyProcess
+
+
+@contextmanager
+def launch(
+    command: Sequence[str],
+    strategy: str | None = None,
+    cwd: Path | None = None,
+    store: Path | None = None,
+    hosts: Sequence[str] = (),
+) -> Iterator[Launch]:
+    """Gives the command and the environment to start the agent with. On leaving, all its calls are in the store."""
+    if strategy is not None:
+        strategies.parse(strategy)
+    cwd, store = (cwd or Path.cwd()).absolute(), store or paths.store_path()
+    executable = _find(command[0], cwd)
+    program = programs.program_of(command[0])
+    given = os.environ | {"CTXMETER_DB": str(store)}
+    own = program.own_environment(given, cwd) if program else {}
+    users = given | {name: value for name, value in own.items() if _is_network_setting(name)}
+    found = gateways.find(given, command, programs.settings_files(program, given, cwd))
+    hosts = [*hosts, *(gateway.host for gateway in found)]
+    # Plain HTTP is left alone where it can be, so that the agent's requests to a local server stay as they were.
+    plain_http = program is None or any(gateway.scheme == "http" for gateway in found)
+    if plain_http:
+        routing.upstream(users, "http")
+    run = uuid4().hex[:12]
+    options = {"ctxmeter_run": run, "ctxmeter_project": cwd, "ctxmeter_strategy": strategy}
+    # The certificate authority is made for this run, and deleted with it.
+    with (
+        tempfile.TemporaryDirectory(prefix="ctxmeter-") as folder,
+        ProxyProcess(Path(folder), users, hosts, options) as proxy,
+    ):
+        ours = routing.through(proxy.url, users, hosts, plain_http=plain_http) | trust.client_bundles(
+            users, Path(folder)
+        )
+        if program:
+            overridden = {name: ours[name] for name in own if name in ours}
+            additions = program.additions(
+                programs.Needs([executable, *command[1:]], shell_route(store).target, overridden)
+            )
+        else:
+            additions, ours["NODE_USE_ENV_PROXY"] = [], "1"
+        yield Launch([executable, *additions, *command[1:]], given | ours, run, proxy)
+
+
+def _find(name: str, cwd: Path) -> str:
+    found = shutil.which(name if Path(name).name == name else cwd / name)
+    if found is None:
+        raise CtxmeterError(f"There is no program {name!r} to run. Check its spelling, and that it is on PATH.")
+    return found
+
+
+def _is_network_setting(name: str) -> bool:
+    return name.upper().endswith("_PROXY") or name in trust.VARIABLES

@@ -1,0 +1,41 @@
+"""The proxy of `ctxmeter up`, whose address and authority stay the same from one start to the next."""
+
+import os
+import shlex
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ctxmeter import paths
+from ctxmeter_cli.launch import gateways, programs, routing, trust
+from ctxmeter_cli.launch.proxy import ProxyProcess
+
+
+def certificate_folder() -> Path:
+    return paths.data_folder() / "certificates"
+
+
+def known_gateways() -> list[gateways.Gateway]:
+    """Those of every agent, since any of them may be pointed at this proxy."""
+    return gateways.find(os.environ, (), programs.settings_files(None, os.environ, Path.cwd()))
+
+
+def own_environment(port: int) -> dict[str, str]:
+    """Without this proxy itself, which the shell may still name from the last time: it would be a loop."""
+    ours = {f"http://{host}:{port}" for host in ("127.0.0.1", "localhost")}
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not (name.upper().endswith("_PROXY") and value.rstrip("/") in ours)
+    }
+
+
+def variables(proxy: ProxyProcess, hosts: Sequence[str], *, plain_http: bool) -> dict[str, str]:
+    through = routing.through(proxy.url, os.environ, hosts, plain_http=plain_http)
+    return through | trust.client_bundles(os.environ, certificate_folder())
+
+
+def shell_lines(values: Mapping[str, str]) -> list[str]:
+    if sys.platform == "win32":
+        return [f"$env:{name} = '{value.replace("'", "''")}'" for name, value in values.items() if name.isupper()]
+    return [f"export {name}={shlex.quote(value)}" for name, value in values.items()]
