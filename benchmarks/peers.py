@@ -25,6 +25,8 @@ OFFLINE = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "HF_HUB_OFFLINE": "1",
 }
+VOCABULARIES = "lib/*/site-packages/litellm/litellm_core_utils/tokenizers"
+"""Headroom's own dependency ships the tiktoken files that it needs. Without them it forwards requests unchanged."""
 SET_INTERFACE_FLAGS, UP = 0x8914, 0x1
 
 
@@ -80,7 +82,7 @@ def _running(name, arguments):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with tempfile.TemporaryDirectory() as home, (Path(home) / "log").open("wb") as log:
-        vocabulary = {key: os.environ[key] for key in ("TIKTOKEN_CACHE_DIR",) if key in os.environ}
+        vocabulary = {"TIKTOKEN_CACHE_DIR": str(folder) for folder in program(name).parents[1].glob(VOCABULARIES)}
         process = subprocess.Popen(
             [program(name), *arguments, str(port)],
             env={"HOME": home, "PATH": os.defpath, **OFFLINE, **vocabulary},
@@ -92,6 +94,7 @@ def _running(name, arguments):
         try:
             _wait_for(port, process, Path(log.name))
             yield Peer(f"http://127.0.0.1:{port}", process.pid, Path(home))
+            _warn_of_failures(name, Path(home))
         finally:
             process.kill()
             process.wait()
@@ -105,3 +108,10 @@ def _wait_for(port, process, log):
                 return
         time.sleep(0.2)
     sys.exit(f"{process.args[0]} did not start:\n{log.read_text()[-2000:]}")
+
+
+def _warn_of_failures(name, home):
+    """A peer that fails open looks fast and saves nothing, which would make a comparison unfair."""
+    failures = sum(log.read_text(errors="replace").count("Optimization failed") for log in home.rglob("*.log"))
+    if failures:
+        print(f"{name} logged {failures} failures to optimise: its figures are too low.", file=sys.stderr)

@@ -20,6 +20,7 @@ from ctxmeter.compressors import rows
 
 FEWEST_ROWS = 3
 DEEPEST = 48
+MOST_SPARSE_COLUMNS = 64
 SHORTEST_PREFIX = 12
 BARE_KEY = re.compile(r"[\w$@/-]+")
 BARE_STRING = re.compile(
@@ -74,16 +75,17 @@ class Notation:
             return None
         flat = [dict(_leaves(item, "", depth)) for item in objects]
         names = dict.fromkeys(name for row in flat for name in row)
-        if len(names) * len(flat) > 3 * sum(map(len, flat)):
+        sampling = self.may_sample and len(flat) > rows.LONG and keys is None
+        if len(names) * len(flat) > 3 * sum(map(len, flat)) and not (sampling and len(names) <= MOST_SPARSE_COLUMNS):
             return None
         columns = {name: [self.write(row[name], depth + 1) if name in row else "" for row in flat] for name in names}
         constant = {name: cells[0] for name, cells in columns.items() if cells.count(cells[0]) == len(cells)}
-        columns = {name: cells for name, cells in columns.items() if name not in constant}
         heading, closing = [f"{len(flat)} rows"], ""
-        if self.may_sample and len(flat) > rows.LONG and keys is None:
+        if sampling:
             shown, summary = self._sample(columns, len(flat))
             columns = {name: [cells[row] for row in shown] for name, cells in columns.items()}
             heading, closing = [f"{len(flat)} rows, {len(shown)} shown"], f"All rows: {summary}\n"
+        columns = {name: cells for name, cells in columns.items() if name not in constant}
         prefixes = {name: prefix for name, cells in columns.items() if (prefix := _shared_prefix(cells))}
         for name, prefix in prefixes.items():
             columns[name] = [cell[len(prefix) :] for cell in columns[name]]

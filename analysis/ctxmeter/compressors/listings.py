@@ -6,7 +6,7 @@ from itertools import groupby
 from ctxmeter.compressors.shrinking import Shrunk
 
 PATHS = re.compile(r"(?:^[\w./@~+!-][\w./@~+!=\[\]()-]{0,500}+$\n?){6,}", re.MULTILINE)
-FOLDED = re.compile(r"^\S*/\{.*\}$", re.MULTILINE)
+FOLDED = re.compile(r"^\S{0,500}/\{.*\}$", re.MULTILINE)
 
 
 def regroup(text: str) -> Shrunk | None:

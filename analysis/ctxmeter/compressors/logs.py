@@ -1,4 +1,4 @@
-"""Repetitive logs. An entry is dropped only if it differs from those shown in nothing but its numbers and ids.
+"""Repetitive logs. An entry is dropped only if entries of its form that hold all its words and paths are shown.
 
 Errors and warnings are held to more: one is dropped only if the same text, its time aside, is already shown.
 """
@@ -17,9 +17,13 @@ TIME = re.compile(
 )
 LEVEL = re.compile(r"\[?(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL|CRITICAL)\b")
 TROUBLE = re.compile(
-    r"err(?:or|no|\b)|warn|fail|fatal|panic|critical|exception|traceback|assert|denied|refused|timed out|timeout"
+    r"(?<!std)err(?:or|no|\b)|warn|fail|fatal|panic|critical|exception|traceback|assert|denied|refused|timed out|timeout"
     r"|killed|abort|segfault|not found|not ok|cannot|can't|could not|unable|invalid|missing|expected|undefined"
     r"|(?:http/[\d.]+\"|status\W{1,3}|code\W{1,3}) ?[45]\d\d\b|\.[a-z]{1,4}[:(]\d+[:,]\d"
+)
+NO_TROUBLE = re.compile(
+    r"(?:err|fail|warn)[a-z_]{0,12}\"?[=:] ?(?:0|null|none|nil|false)(?![\w.])"
+    r"|\b0 (?:err|fail|warn)|timeout[a-z_]{0,9}=\d"
 )
 VARIABLE = re.compile(r"(?<![0-9A-Za-z])[0-9a-f]{8,}(?:-[0-9a-f]{4,}){0,4}(?![0-9A-Za-z])|[0-9]+")
 WORD = re.compile(r"[^\W\d]+(?:[./-][^\W\d]+)*")
@@ -43,6 +47,8 @@ def fold(text: str) -> Shrunk | None:
     if len(masked) != len(entries) or (not timed and max(repeats.values()) < FEWEST_FOLDED):
         return None
     shown, templates = _choose(entries, masked, None if timed else repeats)
+    if not timed:
+        shown.update(_around_trouble(entries, shown))
     if len(entries) - len(shown) < FEWEST_FOLDED:
         return None
     counts = {template.first: f" [x{template.count}]" for template in templates if template.count > 1}
@@ -72,7 +78,7 @@ def _choose(entries: list[str], masked: list[str], repeats: Counter[str] | None)
         if len(entry) > LONGEST_LINE or (repeats is not None and not _is_repetitive(entry, mask, repeats)):
             shown.add(index)
             continue
-        if TROUBLE.search(entry.lower()):
+        if _is_trouble(entry):
             template = templates.setdefault("!" + TIME.sub("", entry), Template(index, index))
         elif mask in known:
             template = known[mask]
@@ -90,6 +96,11 @@ def _choose(entries: list[str], masked: list[str], repeats: Counter[str] | None)
     return shown, list(templates.values())
 
 
+def _is_trouble(entry: str) -> bool:
+    lower = entry.lower()
+    return bool(TROUBLE.search(lower) and TROUBLE.search(NO_TROUBLE.sub("", lower)))
+
+
 def _is_repetitive(line: str, mask: str, repeats: Counter[str]) -> bool:
     """Without times, only a line of words and numbers that recurs very often is taken for logging."""
     return (
@@ -98,3 +109,9 @@ def _is_repetitive(line: str, mask: str, repeats: Counter[str]) -> bool:
         and (mask != line or not line[0].isspace())
         and not NUMBERED_MATCH.match(line)
     )
+
+
+def _around_trouble(lines: list[str], shown: set[int]) -> list[int]:
+    """A compiler names the function in the line above an error, and quotes the code below it."""
+    troubled = [index for index in shown if _is_trouble(lines[index])]
+    return [near for index in troubled for near in range(max(0, index - 1), min(len(lines), index + 3))]

@@ -8,7 +8,7 @@ from msgspec import Struct
 from ctxmeter.conversation import Block, content_id
 
 NOTE_MARK = "[ctxmeter: "
-NOTE = re.compile(r"^\[ctxmeter: .*\]$", re.MULTILINE)
+NOTE = re.compile(r"\[ctxmeter: .{0,1000}\](?=\r?$)", re.MULTILINE)
 ID_DIGITS = 15  # decimal digits cost fewer tokens than the same bits in hexadecimal
 ID_STEP = 10_000  # an id is the leading digits of the text's content id
 
@@ -60,7 +60,7 @@ def note(what: str, original: str, route: Route) -> str:
 
 
 def evicted(text: str, call: Block | None, route: Route) -> str:
-    """What stands in for a whole result. The tool call above it already says what it was."""
+    """What stands in for a whole result. The call above it says the rest."""
     lines = text.count("\n") + 1
     return note(f"old {call.name if call else 'tool'} result removed, {counted(lines, 'line')}", text, route)
 

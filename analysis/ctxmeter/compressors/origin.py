@@ -3,16 +3,17 @@
 import re
 from typing import NamedTuple
 
-from ctxmeter.agents import Action, tool_use
+from ctxmeter.agents import Action, ToolUse, tool_use
 from ctxmeter.conversation import Block
 
 LABEL_CHARS = 48
 PROTECTED = frozenset({Action.SUBAGENT, Action.PLAN, Action.ASK})
-RECALL_TOOL = re.compile(r"ctxmeter[\W_]*recall$")
 RECALL_USE = re.compile(r"\.recall\b|\.originals[/\\]+\d|ctxmeter\w*[\W_]+recall\b")
 """Any mention of a route counts, since an agent may put one in a variable, a loop or a pipe."""
-OUTPUT_FILE = re.compile(r"\.(?:log|out|output|jsonl|ndjson)$|/tool-results/")
-SHOWS_FILE = re.compile(r"\bgit\b[^\n|;&]{0,200}\b(?:show|cat-file)\b[^\n|;&]{0,200}:([\w./][^\s|;&]*)")
+OUTPUT_FILE = re.compile(r"\.(?:log|out|output|jsonl|ndjson)$")
+READER = re.compile(r"(?:^|[\W_])(?:read|view|open|get)_?(?:text_|multiple_)?files?", re.IGNORECASE)
+UNNAMED_READ = re.compile(r'\b(?:cat|nl|head|sed)\b[^\n|;&]{0,60} "?\$\w|(?:xargs|-exec) cat\b')
+GIT_FILE = re.compile(r"\bgit\b[^\n|;&]{0,200}\b(?:show|cat-file)\b[^\n|;&]{0,200}:([\w./][^\s|;&]*)")
 CODE_LINE = re.compile(r"^(?:[ \t]*(?:def|class|func|fn|import|package|return|const|#include) |.*[{;]$)", re.MULTILINE)
 SAMPLE_CHARS = 4_000
 
@@ -35,24 +36,27 @@ def origin_of(call: Block | None) -> Origin:
     if call is None:
         return Origin()
     use = tool_use(call)
-    recalls = bool(RECALL_TOOL.search(call.name)) or (
+    recalls = call.name.endswith("recall") or (
         ("recall" in call.text or ".originals" in call.text) and bool(RECALL_USE.search(call.text))
     )
     read = {span.path for span in use.reads}
-    shows_source = any(not OUTPUT_FILE.search(path) for path in read) or (use.action is Action.READ and not read)
     return Origin(
         label=_label(call.name, use.command, use.files[0].path if use.files else ""),
         command=use.command,
         path=read.pop() if len(read) == 1 and use.action is Action.READ else "",
         protected=recalls or use.action in PROTECTED,
         recalls=recalls,
-        verbatim=shows_source or (use.action is Action.EDIT and not use.command) or _shows_file(use.command),
+        verbatim=_shows_file(call, use),
         searches=use.action is Action.SEARCH,
     )
 
 
-def _shows_file(command: str) -> bool:
-    return "git" in command and any(not OUTPUT_FILE.search(path) for path in SHOWS_FILE.findall(command))
+def _shows_file(call: Block, use: ToolUse) -> bool:
+    """A log that the shell prints is output like any other. An edit may echo the lines around it."""
+    if not use.command:
+        return use.action in (Action.READ, Action.EDIT) or READER.search(call.name) is not None
+    paths = [span.path for span in use.reads] + GIT_FILE.findall(use.command)
+    return not all(map(OUTPUT_FILE.search, paths)) or UNNAMED_READ.search(use.command) is not None
 
 
 def _label(tool: str, command: str, path: str) -> str:

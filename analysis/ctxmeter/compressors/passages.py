@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from ctxmeter.compressors import prose, sentence_model
 from ctxmeter.compressors.notes import Route, has_note
 from ctxmeter.compressors.origin import Origin, looks_like_code
-from ctxmeter.compressors.router import shrink, with_note
 from ctxmeter.compressors.shrinking import clearly_smaller
+from ctxmeter.compressors.table import shrink, with_note
 
 
 def tagged_spans(text: str, tags: Iterable[str]) -> Iterator[tuple[int, int]]:

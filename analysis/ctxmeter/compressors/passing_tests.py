@@ -8,8 +8,8 @@ FEWEST = 10  # in a short run, the agent is checking that particular tests ran
 HINTS = ("PASS", "Passed", " OK ", " ok", "ok ", "✓", "✔", "√")
 PASSED = re.compile(
     r"""^(?:
-        \S+::.*\ PASSED(?:\ +\[\ *\d+%\])?                         # pytest -v
-      | (?:\[gw\d+\]\ (?:\[\ *\d+%\]\ )?)?PASSED\ \S+::.*          # pytest -rA, xdist
+        [^\s:]++::.*\ PASSED(?:\ +\[\ *\d+%\])?                    # pytest -v
+      | (?:\[gw\d+\]\ (?:\[\ *\d+%\]\ )?)?PASSED\ [^\s:]++::.*     # pytest -rA, xdist
       | \ *---\ PASS:\ .*                                          # go
       | (?:test\ \S.*|\w+\ \([\w.]+\)(?:\n(?!\w+\ \().*(?=\ \.\.\.\ ok$))?)\ \.\.\.\ ok   # cargo, unittest
       | \ *(?:✓|✔|√)\ .*                                           # jest, vitest, mocha, node
@@ -22,7 +22,7 @@ PASSED = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 STARTED = re.compile(
-    r"=== (?:RUN|PAUSE|CONT|NAME) | *# Subtest: | +Start +\d+: |\[ RUN {6}\] |\S+::\S+ ?$|\S+ \.+ +\[ *\d+%\]$"
+    r"=== (?:RUN|PAUSE|CONT|NAME) | *# Subtest: | +Start +\d+: |\[ RUN {6}\] |[^\s:]++::\S++ ?$|\S+ \.+ +\[ *\d+%\]$"
 )
 
 

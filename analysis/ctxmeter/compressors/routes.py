@@ -1,17 +1,20 @@
 """Chooses a way back to the originals that an agent really has, and knows when it is being used."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
 from ctxmeter.agents import Action, tool_action
 from ctxmeter.compressors.notes import Route, RouteKind
-from ctxmeter.compressors.origin import RECALL_TOOL, origin_of
+from ctxmeter.compressors.origin import origin_of
 from ctxmeter.compressors.places import launcher_path, originals_folder
 from ctxmeter.conversation import Block, Kind
 
 __all__ = ["Route", "choose_route", "is_recall", "launcher_path", "originals_folder", "shell_route"]
+
+RECALL_TOOL = re.compile(r"ctxmeter[\W_]*recall$")
 
 
 def shell_route(store: Path) -> Route:

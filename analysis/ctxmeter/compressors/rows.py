@@ -19,6 +19,7 @@ TROUBLE = re.compile(
     r"|(?<![/_.-])(?:error|exception)\b(?![/_-]|\.\w)"
 )
 TROUBLE_COLUMN = re.compile(r"(?:^|[._])(?:err|errors?|exception|failure|warnings?)(?:$|[._])", re.IGNORECASE)
+MESSAGE_COLUMN = re.compile(r"message|msg|reason|detail|text|description|title", re.IGNORECASE)
 STATUS_COLUMN = re.compile(r"status|code", re.IGNORECASE)
 HTTP_ERROR = re.compile(r'"?[45]\d\d"?')
 NOTHING = frozenset(["", "null", "false", "0", '""', "[]", "{}"])
@@ -34,11 +35,21 @@ def sample(columns: dict[str, list[str]], length: int) -> Sample:
     """Keeps the ends, every error, and rows with a rare or outlying value."""
     shown = {*range(FIRST), *range(length - LAST, length)}
     summaries = []
+    errors: dict[int, tuple[str, ...]] = {}
     for name, cells in columns.items():
         counts = Counter(cells)
-        numbers = _numbers(counts)
-        shown.update(_errors(name, cells, counts), _rare(cells, counts), _outliers(cells, numbers))
-        summaries.append(f"{name}: {_summary(counts, numbers)}")
+        for row in _errors(name, cells, counts):
+            errors[row] = (*errors.get(row, ()), cells[row])
+        if len(counts) > 1:
+            numbers = _numbers(counts)
+            shown.update(_rare(cells, counts), _outliers(cells, numbers))
+            summaries.append(f"{name}: {_summary(counts, numbers)}")
+    if len(errors) > ALL_ERRORS:
+        messages = [cells for name, cells in columns.items() if MESSAGE_COLUMN.search(name)]
+        said = {(*errors[row], *(cells[row] for cells in messages)): row for row in sorted(errors, reverse=True)}
+        shown.update(said.values())
+    else:
+        shown.update(errors)
     return Sample(sorted(shown), "; ".join(summaries))
 
 
@@ -56,8 +67,7 @@ def _errors(name: str, cells: Sequence[str], counts: Counter[str]) -> list[int]:
     else:
         status = STATUS_COLUMN.search(name) is not None
         bad = {cell for cell in counts if TROUBLE.search(cell.lower()) or (status and HTTP_ERROR.fullmatch(cell))}
-    rows = [row for row, cell in enumerate(cells) if cell in bad] if bad else []
-    return rows if len(rows) <= ALL_ERRORS else list({cells[row]: row for row in reversed(rows)}.values())
+    return [row for row, cell in enumerate(cells) if cell in bad] if bad else []
 
 
 def _rare(cells: Sequence[str], counts: Counter[str]) -> list[int]:

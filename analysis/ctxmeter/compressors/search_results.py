@@ -13,6 +13,7 @@ CONTEXT_NUMBER = re.compile(r"-([1-9]\d{0,8})-")
 DIAGNOSTIC = re.compile(r"\d+:| (?:error|warning|note|fatal|assert|\w*(?:Error|Warning|Exception))\b")
 """Compilers write the same prefix, and their messages stay whole."""
 LOOKS_LIKE_PATH = re.compile(r"[/\\]|\.[A-Za-z]|^[A-Z][a-z]+file$")
+CONTEXT_LINE = re.compile(r"^(?:\S{1,400}\.\w+-)?[1-9]\d{0,5}-(?!\d)", re.MULTILINE)
 FOLDER = re.compile(r"/\S+")
 HEADING, BASE, END = "# ", "## in ", "## end"
 
@@ -41,6 +42,11 @@ def regroup(text: str) -> Shrunk | None:
     if out[-1] == END:
         out.pop()
     return Shrunk("\n".join(out), "grouped by file") if regrouped else None
+
+
+def has_context(text: str) -> bool:
+    """Matches with the lines around them show a stretch of a file, which the agent may quote."""
+    return CONTEXT_LINE.search(text, 0, 4_000) is not None
 
 
 def _hits(lines: list[str]) -> tuple[list[Hit | None], str]:

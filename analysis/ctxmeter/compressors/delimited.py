@@ -8,7 +8,7 @@ from ctxmeter.compressors.shrinking import Shrunk
 FEWEST_ROWS = 8
 SEPARATORS = ",\t|;"
 QUOTED_CELL = r'{0}("(?:[^"]|"")*+"(?={0}|$)|[^{0}]*)'
-COLUMN_NAME = re.compile(r'[ "\ufeff]*[^\W\d][\w .%/()#-]*[ "\r]*')
+COLUMN_NAME = re.compile(r'[ "\ufeff]*[^\W\d][\w .%/()#-]{0,100}[ "\r]*')
 CONSTANT = "column {position}, {name}, is always: {value}"
 
 

@@ -1,0 +1,80 @@
+"""The compressors, in the order in which they are tried. One output may hold several kinds of content."""
+
+from collections.abc import Callable, Sequence
+from enum import Flag, auto
+from typing import NamedTuple
+
+from ctxmeter.compressors import (
+    builds,
+    delimited,
+    diffs,
+    json_documents,
+    listings,
+    logs,
+    numbering,
+    passing_tests,
+    search_results,
+    terminal,
+)
+from ctxmeter.compressors.notes import Route, note, remark
+from ctxmeter.compressors.origin import Origin, looks_like_code
+from ctxmeter.compressors.shrinking import Shrunk, clearly_smaller
+
+
+class Shape(Flag):
+    PLAIN = 0
+    CODE = auto()
+    STRUCTURED = auto()  # matches, a diff, or what an earlier step has reshaped
+
+
+class Step(NamedTuple):
+    compressor: Callable[[str], Shrunk | None]
+    lossy: bool = False
+    avoids: Shape = Shape.PLAIN
+    makes: Shape = Shape.PLAIN
+
+
+OUTPUT_ONLY = Shape.CODE | Shape.STRUCTURED
+STEPS = (
+    Step(terminal.clean, lossy=True),
+    Step(json_documents.sample, lossy=True, makes=Shape.STRUCTURED),
+    Step(json_documents.respell, makes=Shape.STRUCTURED),
+    Step(delimited.sample, lossy=True, avoids=OUTPUT_ONLY, makes=Shape.STRUCTURED),
+    Step(delimited.fold_constants, avoids=OUTPUT_ONLY, makes=Shape.STRUCTURED),
+    Step(diffs.fold_generated, lossy=True),
+    Step(diffs.shorten_headers),
+    Step(search_results.regroup, makes=Shape.STRUCTURED),
+    Step(passing_tests.fold_passing, lossy=True, avoids=Shape.STRUCTURED),
+    Step(builds.fold_progress, lossy=True, avoids=OUTPUT_ONLY),
+    Step(logs.fold, lossy=True, avoids=OUTPUT_ONLY),
+    Step(listings.regroup, avoids=Shape.CODE),
+    Step(numbering.thin, avoids=Shape.STRUCTURED),
+)
+STEPS_FOR_A_READ = (Step(numbering.thin),)
+
+
+def shrink(body: str, origin: Origin, *, lossy: bool) -> list[Shrunk]:
+    """The steps that made a difference, each working on the text of the one before."""
+    done: list[Shrunk] = []
+    shape = Shape.CODE if looks_like_code(body) else Shape.PLAIN
+    if origin.searches or diffs.is_diff(body):
+        shape |= Shape.STRUCTURED
+    for step in STEPS_FOR_A_READ if origin.verbatim else STEPS:
+        if (step.lossy and not lossy) or step.avoids & shape:
+            continue
+        given = body.replace("\r\n", "\n") if step.lossy else body
+        shrunk = step.compressor(given)
+        if shrunk is not None and clearly_smaller(shrunk.text, given):
+            done.append(shrunk)
+            body = shrunk.text
+            shape |= step.makes
+    return done
+
+
+def with_note(body: str, steps: Sequence[Shrunk], original: str, route: Route | None) -> str:
+    if not steps:
+        return body
+    legend = "; ".join(step.legend for step in steps)
+    if route is not None and any(step.lossy for step in steps):
+        return f"{note(legend, original, route)}\n{steps[-1].text}"
+    return f"{remark(legend)}\n{steps[-1].text}"

@@ -1,0 +1,92 @@
+"""Tokens saved on real tools' outputs, and what survived, for ctxmeter and for Headroom's proxy.
+
+    python -m benchmarks.compression
+
+Needs rg, jq, gcc, make, cmake, cargo, node and java, the tiktoken vocabulary, and the peers (see `peers`).
+"""
+
+import json
+import sys
+import tempfile
+import time
+import urllib.request
+from pathlib import Path
+
+import ctxmeter
+from benchmarks import peers, real_outputs
+from ctxmeter.billing import tokens
+from tests.standin import StandIn
+
+HUGE = {
+    "log": lambda n: f"2027-01-02 10:00:{n % 60:02} INFO served request {n} in {n % 97} ms\n",
+    "grep": lambda n: f"src/module_{n // 20}.py:{n % 20 + 1}:    return value_{n}\n",
+    "JSON Lines": lambda n: json.dumps({"id": n, "name": f"item {n}", "state": "open"}) + "\n",
+    "one line": lambda n: f"word{n} ",
+    "nesting": lambda _: '[{"a":',
+}
+
+
+def through_headroom(output, peer, provider):
+    """What reaches the provider when the output is an agent's newest tool result."""
+    call = {"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {"command": output.command}}
+    result = {"type": "tool_result", "tool_use_id": "toolu_1", "content": output.text}
+    body = {
+        "model": "claude-sonnet-4-5",
+        "max_tokens": 100,
+        "tools": [{"name": "Bash", "description": "Runs a command.", "input_schema": {"type": "object"}}],
+        "messages": [
+            {"role": "user", "content": f"Run `{output.command}` and tell me what you find."},
+            {"role": "assistant", "content": [call]},
+            {"role": "user", "content": [result]},
+        ],
+    }
+    headers = {"content-type": "application/json", "x-api-key": "dummy", "anthropic-version": "2023-06-01"}
+    urllib.request.urlopen(urllib.request.Request(f"{peer.url}/v1/messages", json.dumps(body).encode(), headers)).read()
+    content = json.loads(provider.log[-1].received)["messages"][2]["content"][0]["content"]
+    return content if isinstance(content, str) else "\n".join(part["text"] for part in content)
+
+
+def cells(output, shown):
+    kept = sum(vital in shown for vital in output.must_keep)
+    saved = 1 - tokens.count(shown) / tokens.count(output.text)
+    return f"{saved:.0%} | {f'{kept} of {len(output.must_keep)}' if output.must_keep else ''}"
+
+
+def compare(outputs, store):
+    print("| Kind | Output | Tokens | ctxmeter saved | Errors kept | Headroom saved | Errors kept |")
+    print("|---|---|--:|--:|--:|--:|--:|")
+    with StandIn(lambda _: "Done.") as provider, peers.headroom(provider.url) as peer:
+        for output in outputs:
+            lossless = output.kind in ("short JSON", "grep")
+            options = {"path": output.path, "outline": bool(output.path), "lossless": lossless}
+            ours = ctxmeter.compress(output.text, store=store, **options)
+            theirs = through_headroom(output, peer, provider)
+            name = output.command.replace("|", "\\|")[:70]
+            row = f"{tokens.count(output.text):,} | {cells(output, ours)} | {cells(output, theirs)}"
+            print(f"| {output.kind} | `{name}` | {row} |", flush=True)
+
+
+def growth(store):
+    print("\n| Input | 1 MB, CPU s | 10 MB, CPU s |\n|---|--:|--:|")
+    for name, piece in HUGE.items():
+        seconds = []
+        for size in (10**6, 10**7):
+            text = "".join(map(piece, range(size // len(piece(10_000)))))
+            start = time.process_time()
+            ctxmeter.compress(text, store=store)
+            seconds.append(f"{time.process_time() - start:.2f}")
+        print(f"| {name} | {' | '.join(seconds)} |")
+
+
+def main():
+    peers.isolate()
+    if not tokens.is_exact():
+        sys.exit("This needs the tiktoken vocabulary: run `ctxmeter doctor` once, or set TIKTOKEN_CACHE_DIR.")
+    with tempfile.TemporaryDirectory() as folder:
+        store = Path(folder) / "ctxmeter.db"
+        compare(list(real_outputs.make_all(Path(folder))), store)
+        growth(store)
+
+
+if __name__ == "__main__":
+    main()
