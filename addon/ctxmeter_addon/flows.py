@@ -41,7 +41,7 @@ def safe_url(flow: http.HTTPFlow) -> str:
 
 
 def safe_headers(message: http.Message) -> dict[str, str]:
-    return wire.safe_headers(message.headers.items(multi=True))  # type: ignore[no-untyped-call]
+    return wire.safe_headers(message.headers.items(multi=True))
 
 
 def exchange_of(flow: http.HTTPFlow) -> Exchange:

@@ -23,7 +23,7 @@ class ProviderHosts:
             "ctxmeter_hosts",
             Sequence[str],
             [],
-            "More hosts to decrypt, such as a gateway's: a name, or *.name for its subdomains. Repeat it, or use commas.",
+            "More hosts to decrypt, such as a gateway's: names or *.names. Repeat the option, or use commas.",
         )
 
     def configure(self, updated: set[str]) -> None:

@@ -47,3 +47,7 @@ class QuietLog:
             ctx.options.update(flow_detail=0)
         if "termlog_verbosity" in updated and ctx.options.termlog_verbosity == "info":
             ctx.options.update(termlog_verbosity="warn")  # else every connection and stream gets a line
+        if "termlog_verbosity" in updated:
+            # A line that is made and then dropped still costs each call a tenth of a millisecond.
+            level = logging.DEBUG if ctx.options.termlog_verbosity == "debug" else logging.WARNING
+            logging.getLogger("mitmproxy.proxy").setLevel(level)

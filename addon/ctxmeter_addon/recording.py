@@ -1,5 +1,7 @@
 """Lets replies stream, and hands each finished call to the recorder."""
 
+import asyncio
+import gc
 import os
 import sys
 import time
@@ -45,17 +47,14 @@ class Recording:
         loader.add_option("ctxmeter_run", str, "", "A tag to store with every call, as `ctxmeter run` does.")
         loader.add_option("ctxmeter_project", str, "", "The project of sessions whose agent does not name its folder.")
 
-    async def running(self) -> None:
-        self.started().health.save()
-        for address in self.started().health.proxy.addresses:
-            _say(f"listening on {address}, recording to {self.started().store}")
+    def running(self) -> None:
+        self.started()
+        asyncio.get_running_loop().call_soon(self._announce)  # mitmproxy makes its certificate after this hook
 
     def started(self) -> Capture:
         """The first call can come before `running`."""
         if self.capture is None:
             self.capture = Capture(run=ctx.options.ctxmeter_run, project=ctx.options.ctxmeter_project, say=_say)
-        listening = ctx.master.addons.get("proxyserver").listen_addrs()
-        self.capture.health.proxy.addresses = sorted({format_address(address) for address in listening})
         return self.capture
 
     def note_passed_host(self, host: str) -> None:
@@ -118,8 +117,16 @@ class Recording:
             self.capture.close()
             self.capture = None
 
+    def _announce(self) -> None:
+        gc.freeze()  # a full collection that walked all of mitmproxy would stall a call for tens of milliseconds
+        capture, listening = self.started(), ctx.master.addons.get("proxyserver").listen_addrs()
+        capture.health.proxy.addresses = sorted({format_address(address) for address in listening})
+        capture.health.save()
+        for address in capture.health.proxy.addresses:
+            _say(f"listening on {address}, recording to {capture.store}")
+
     def _submit(self, traffic: Traffic) -> None:
-        (self.capture or self.started()).submit(traffic, wait=bool(ctx.options.rfile))
+        self.started().submit(traffic, wait=bool(ctx.options.rfile))
 
 
 def _say(line: str) -> None:

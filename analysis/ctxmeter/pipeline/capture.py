@@ -89,19 +89,24 @@ class Capture:
         return not self._queue or self._queued_bytes + size <= MOST_PENDING_BYTES
 
     def _keep_a_worker(self) -> None:
+        was_working = True
         while True:
+            recorded = self.health.proxy.calls
             with suppress(OSError):
                 self._feed_a_worker()
+            is_working = self.health.proxy.calls > recorded
+            keeps_failing, was_working = not (is_working or was_working), is_working
             with self._changed:
-                if self._closing:
+                if self._closing and keeps_failing:
                     self._queue.clear()
                 waiting = sum(map(calls_in, self._queue))
                 lost, self.health.proxy.pending = self.health.proxy.pending - waiting, waiting
                 if lost:
                     self.problem(CRASHED, calls=lost)
-                if self._closing:
+                if self._closing and not self._queue:
                     return
-                self._changed.wait_for(lambda: self._closing, RESTART_SECONDS)
+                if keeps_failing:
+                    self._changed.wait_for(lambda: self._closing, RESTART_SECONDS)
 
     def _feed_a_worker(self) -> None:
         # -P keeps modules in the agent's folder out of the worker; its own session keeps Ctrl-C away from it.

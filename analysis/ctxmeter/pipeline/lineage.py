@@ -75,10 +75,10 @@ def ancestor(store: Store, call: Call, run: str, session_id: int | None = None) 
         shared = max((prefixes[mark] for mark in hits[call_id] & prefixes.keys()), default=-1)
         echoed = max((blocks[mark] for mark in hits[call_id] & blocks.keys()), default=-1)
         asks_again = shared == history.length and not outputs and call.identity.purpose is Purpose.TURN
-        if asks_again and outcome == Outcome.OK:
+        is_latest = _is_latest_turn(store, thread_id, call_id)
+        if asks_again and (outcome == Outcome.OK or not is_latest):
             continue  # the same opening question, once answered, starts another session
         is_answered_so = outputs.get(shared) in unpack(reply_ids) or echoed >= shared
-        is_latest = _is_latest_turn(store, thread_id, call_id)
         is_direct = shared >= latest_output
         rank = (found_run == run, is_direct, is_answered_so, is_latest and is_direct, max(shared, echoed), call_id)
         ranked.append((rank, Ancestor(Place(found_session, thread_id), is_direct and not is_latest)))

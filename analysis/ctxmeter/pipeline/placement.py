@@ -1,7 +1,7 @@
 """Which session and thread a call belongs to: by the agent's ids where it sends them, else by its history."""
 
 from ctxmeter import agents
-from ctxmeter.conversation import Call, Kind, Purpose, Source, ThreadKind
+from ctxmeter.conversation import Call, Kind, Purpose, Role, Source, ThreadKind
 from ctxmeter.pipeline import lineage
 from ctxmeter.store import threads
 from ctxmeter.store.calls import load_calls
@@ -86,7 +86,7 @@ class Placer:
                 continue
             [latest] = load_calls(self._store, [thread.latest_id])
             if any(block.kind is Kind.TOOL_CALL for message in latest.reply.messages for block in message.blocks):
-                if call.started - thread.latest_at < SAME_SITTING_SECONDS:
+                if call.started - thread.latest_at < SAME_SITTING_SECONDS and thread.quoted < QUOTES_OF_A_DIGEST:
                     return self._branch(call, thread.place, ThreadKind.SUBAGENT)
             elif self._kind(thread.place) is ThreadKind.SIDE:
                 if latest.identity.purpose is Purpose.TURN:
@@ -117,7 +117,8 @@ class Placer:
         identity = call.identity
         is_current = call.started - thread.latest_at < SAME_SITTING_SECONDS
         if identity.purpose in SIDE_PURPOSES:
-            return is_current and bool(thread.quoted or thread.title_is_quoted)
+            is_under_way = any(message.role is Role.ASSISTANT for message in call.request.window.messages)
+            return is_under_way or (is_current and bool(thread.quoted or thread.title_is_quoted))
         if identity.purpose is Purpose.COMPACTION or identity.subagent:
             return is_current or bool(thread.quoted)
         if identity.compaction:

@@ -22,7 +22,8 @@ from ctxmeter.store.threads import Place
 from ctxmeter.store.twins import Stored, stored_copies
 
 CALLS_PER_TRANSACTION = 200
-REMEMBERED_RESPONSES = 128
+REMEMBERED_RESPONSES = 64
+CACHE_BYTES = 24 * 2**20
 
 
 class Recorder:
@@ -32,7 +33,7 @@ class Recorder:
         self.changed_sessions: set[int] = set()
         self._run = run
         self._project = project
-        self._reader = wire.Reader()
+        self._reader = wire.Reader(CACHE_BYTES)
         self._responses: dict[str, Call] = {}
 
     def record(self, exchange: Exchange) -> Call | None:

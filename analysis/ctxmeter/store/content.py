@@ -19,22 +19,13 @@ def read_blocks(store: Store, ids: Iterable[int]) -> dict[int, Block]:
         f"FROM block LEFT JOIN text ON text.id = text_id WHERE block.id {AMONG}",
         (listed(ids),),
     )
-    return {
-        block_id: Block(
-            Kind(kind),
-            expand(data).decode() if data else "",
-            name,
-            call_id,
-            opaque_chars=opaque_chars,
-            pixels=None if width is None else (width, height),
-            is_error=bool(is_error),
-            deferred=bool(deferred),
-            injected=bool(injected),
-            tokens=tokens,
-            id=block_id,
-        )
-        for block_id, kind, data, name, call_id, opaque_chars, width, height, is_error, deferred, injected, tokens in rows
-    }
+    blocks = {}
+    for block_id, kind, data, name, call_id, opaque_chars, width, height, is_error, deferred, injected, tokens in rows:
+        text = expand(data).decode() if data else ""
+        pixels = None if width is None else (width, height)
+        flags = bool(is_error), bool(deferred), bool(injected)
+        blocks[block_id] = Block(Kind(kind), text, name, call_id, "", opaque_chars, pixels, *flags, tokens, block_id)
+    return blocks
 
 
 def read_messages(store: Store, ids: Iterable[int]) -> dict[int, Message]:

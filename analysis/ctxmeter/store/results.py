@@ -17,7 +17,7 @@ from ctxmeter.store.texts import expand, squeeze
 type Progress = Callable[[int, int], None]
 """Called with the sessions done and their total, only when there is work to do."""
 
-_decoder = cache(msgpack.Decoder)
+_decoder: Callable[[Any], msgpack.Decoder[Any]] = cache(msgpack.Decoder)
 _CURRENT = "result.session_id = session.id AND result.revision = session.revision AND name = ? AND fingerprint = ?"
 
 
@@ -63,7 +63,7 @@ def read[T](store: Store, name: str, fingerprint: str, type: type[T], session_id
         f"SELECT session.id, data FROM session CROSS JOIN result ON {_CURRENT} WHERE session.id {AMONG}",
         (name, _with_prices(fingerprint), listed(session_ids)),
     )
-    decode: Callable[[bytes], Any] = _decoder(type).decode
+    decode = _decoder(type).decode
     return {session_id: decode(expand(data)) for session_id, data in rows}
 
 

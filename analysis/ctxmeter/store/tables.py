@@ -212,5 +212,5 @@ def statements() -> list[str]:
     """The SQL that creates an empty store."""
     tables = Table.metadata.sorted_tables
     indexes = sorted((index for table in tables for index in table.indexes), key=lambda index: str(index.name))
-    creations = [*map(CreateTable, tables), *map(CreateIndex, indexes)]
+    creations: list[CreateTable | CreateIndex] = [*map(CreateTable, tables), *map(CreateIndex, indexes)]
     return [str(creation.compile(dialect=sqlite.dialect())) for creation in creations]

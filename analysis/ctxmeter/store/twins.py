@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ctxmeter.conversation import Call, Receipt, Source
+from ctxmeter.conversation import Call, Purpose, Source
 from ctxmeter.store.database import AMONG, Store, listed
 from ctxmeter.store.selection import CALLS_WITH_SESSIONS
 
@@ -38,7 +38,7 @@ def stored_copies(store: Store, calls: Sequence[Call]) -> dict[str, Stored]:
         if call.key not in copies:
             found = _same_capture(store, call) if call.source is Source.WIRE else []
             if nearby - {call.source}:
-                found += _twins(store, call)
+                found += _twins(store, call) or _summed_twins(store, call)
             if copy := next((each for each in found if each.id not in claimed), None):
                 copies[call.key] = copy
                 claimed.add(copy.id)
@@ -68,21 +68,40 @@ def _same_capture(store: Store, call: Call) -> list[Stored]:
 
 def _twins(store: Store, call: Call) -> list[Stored]:
     """By the provider's id where both records have one; else by the agent and the receipt. Nearest in time first."""
-    receipt = call.reply.billed if call.reply.receipt else Receipt()
     rows = store.db.execute(
         f"SELECT {_COLUMNS} FROM {CALLS_WITH_SESSIONS} "
         "WHERE source = :other AND call.started BETWEEN :at - :apart AND :at + :apart AND twin_key IS NULL AND "
         "iif(response_id != '' AND :id != '', response_id = :id, agent = :agent AND :input > 0 AND "
         "fresh_tokens + cache_read_tokens + cache_write_tokens = :input AND output_tokens = :output) "
         "ORDER BY abs(call.started - :at)",
-        {
-            "other": Source.TRANSCRIPT if call.source is Source.WIRE else Source.WIRE,
-            "at": call.started,
-            "apart": CLOCKS_APART_SECONDS,
-            "id": call.reply.id,
-            "agent": call.identity.agent,
-            "input": receipt.input,
-            "output": receipt.output,
-        },
+        _parameters(call),
     )
     return [Stored(*row) for row in rows]
+
+
+def _summed_twins(store: Store, call: Call) -> list[Stored]:
+    """A transcript may hold one receipt for a summary that took two requests."""
+    if call.identity.purpose is not Purpose.COMPACTION:
+        return []
+    rows = store.db.execute(
+        f"WITH near AS (SELECT {_COLUMNS}, twin_key, fresh_tokens + cache_read_tokens + cache_write_tokens AS input "
+        f"FROM {CALLS_WITH_SESSIONS} WHERE source IN ('wire', 'transcript') AND agent = :agent "
+        "AND purpose = 'compaction' AND call.started BETWEEN :at - :apart AND :at + :apart) "
+        "SELECT one.id, one.key, one.source, one.session_id, one.output_tokens FROM near one, near part "
+        "WHERE one.source = :other AND one.twin_key IS NULL AND part.source = 'wire' AND part.id != one.id "
+        "AND iif(one.source = 'wire', one.input + part.input, one.input - part.input) = :input",
+        _parameters(call),
+    )
+    return [Stored(*row) for row in rows]
+
+
+def _parameters(call: Call) -> dict[str, object]:
+    return {
+        "other": Source.TRANSCRIPT if call.source is Source.WIRE else Source.WIRE,
+        "at": call.started,
+        "apart": CLOCKS_APART_SECONDS,
+        "id": call.reply.id,
+        "agent": call.identity.agent,
+        "input": call.reply.billed.input,
+        "output": call.reply.billed.output,
+    }

@@ -1,0 +1,109 @@
+"""`ctxmeter export`, read back by other people's tools."""
+
+import csv
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import duckdb
+import pytest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from ctxmeter.insights.export.rows import COLUMNS, TEXT_COLUMNS
+from ctxmeter.pipeline.recorder import Recorder
+from ctxmeter.store.database import Store
+from tests.proxy import ROOT, ctxmeter
+from tests.traffic import NOON, Scene
+
+FORMULA = '=HYPERLINK("http://sheet.test","private words")'
+TOTALS = ("fresh_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "cost_usd")
+
+
+@pytest.fixture
+def scene():
+    with Store() as store:
+        scene = Scene(Recorder(store))
+        history = scene.read([FORMULA], "a.py", "A long file. " * 2000)
+        for text in ("Done", "Done again"):
+            history = [*history, scene.ask(history, text, cache_control={"type": "ephemeral"}), "Go on"]
+        scene.ask(["Another session"], "Hello", model="a-model-without-a-price")
+        yield scene
+
+
+@pytest.mark.parametrize("format", ["parquet", "csv", "jsonl"])
+def test_duckdb_reads_the_reports_totals_and_no_prompt_text(format, scene, home):
+    file = home / f"calls.{format}"
+    ctxmeter("export", file)
+    totals = json.loads(ctxmeter("report", "--json").stdout)["totals"]
+    sums = ", ".join(f"sum({name})" for name in TOTALS)
+    found = duckdb.sql(f"SELECT count(DISTINCT session_id), count(DISTINCT call_id), {sums} FROM '{file}'").fetchone()
+    assert found == pytest.approx([totals[name] for name in ("sessions", "calls", *TOTALS)])
+    assert totals["cache_read_tokens"] > 0
+    table = duckdb.sql(f"SELECT * REPLACE (started::VARCHAR AS started) FROM '{file}'")
+    assert table.columns == list(COLUMNS)
+    assert "private words" not in str(table.fetchall())
+
+
+def test_a_repeated_export_keeps_its_ids(scene, home):
+    ctxmeter("export", home / "early.parquet")
+    scene.ask(["A later session"], "Hello")
+    ctxmeter("export", home / "late.parquet")
+    counts = duckdb.sql(f"SELECT count(*), count(DISTINCT call_id), count(DISTINCT session_id) FROM '{home}/*.parquet'")
+    assert counts.fetchone() == (9, 5, 3)
+
+
+def test_text_comes_when_asked_for_and_stays_text_in_a_spreadsheet(scene, home):
+    ctxmeter("export", home / "calls.csv", "--text")
+    with (home / "calls.csv").open(newline="") as file:
+        first, _, third, _ = csv.DictReader(file)
+    assert (first["new_input"], third["new_input"], third["output"]) == (f"'{FORMULA}", "Go on", "Done again")
+
+
+def test_an_empty_selection_still_has_its_columns(scene, home):
+    ctxmeter("export", home / "none.parquet", "--agent", "codex", "--text")
+    assert duckdb.sql(f"FROM '{home}/none.parquet'").columns == [*COLUMNS, *TEXT_COLUMNS]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "Give a file"),
+        (["calls.xlsx"], "--format"),
+        (["no/folder.csv"], "Cannot write"),
+        (["--otlp", "4318"], "URL"),
+    ],
+)
+def test_bad_arguments_get_a_message(arguments, cause, home):
+    refusal = ctxmeter("export", *arguments, check=False, cwd=home)
+    assert (refusal.returncode, cause in refusal.stderr, "Traceback" in refusal.stderr) == (1, True, False)
+
+
+def test_a_receiver_decodes_the_spans_and_sees_the_same_ids_again(scene):
+    spans = []
+
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            assert self.path == "/v1/traces"
+            request = ExportTraceServiceRequest.FromString(self.rfile.read(int(self.headers["content-length"])))
+            spans.extend(request.resource_spans[0].scope_spans[0].spans)
+            self.send_response(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        for _ in range(2):
+            ctxmeter("export", "--otlp", f"http://127.0.0.1:{server.server_port}")
+        server.shutdown()
+    assert (len(spans), len({span.span_id for span in spans}), len({span.trace_id for span in spans})) == (8, 4, 2)
+    usage = [
+        {each.key: each.value.int_value for each in span.attributes}["gen_ai.usage.input_tokens"] for span in spans
+    ]
+    assert usage[:4] == [receipt.input for receipt in scene.provider.receipts]
+    assert (spans[0].name, spans[0].start_time_unix_nano) == ("chat claude-sonnet-4-5", int(NOON) * 10**9)
+    assert "private words" not in str(spans)
+
+
+def test_the_manual_lists_every_column():
+    manual = (ROOT / "docs" / "data.md").read_text()
+    for name, meaning in (COLUMNS | TEXT_COLUMNS).items():
+        assert f"| `{name}` | {meaning} |" in manual
