@@ -60,6 +60,15 @@ def test_no_credential_in_a_body_is_kept(url, body):
     assert "redacted" in repr(kept)
 
 
+def test_a_git_remote_in_an_agents_metadata_loses_its_password():
+    name, metadata = "x-codex-turn-metadata", json.dumps({"origin": f"https://me:{SECRET}@host/repo"})
+    expected = {name: '{"origin": "https://host/repo"}'}
+    assert wire.safe_headers([(name, metadata)]) == expected
+    assert (
+        request(RESPONSES, {"input": "a", "client_metadata": {name: metadata}}).settings["client_metadata"] == expected
+    )
+
+
 def test_a_tools_schema_is_not_mistaken_for_a_credential():
     schema = {"properties": {"headers": {"type": "object"}, "password": {"type": "string"}}}
     body = HELLO | {"tools": [{"name": "fetch", "input_schema": schema}], "max_tokens": 5, "prompt_cache_key": "k"}
@@ -133,9 +142,17 @@ def test_a_request_past_a_limit_is_refused(body):
         request(ANTHROPIC, body())
 
 
-def test_a_reply_past_a_limit_is_refused():
+@pytest.mark.parametrize(
+    "stream",
+    [
+        lambda: b'data: {"a":%b}\n\n' % nested(1_000_000),
+        lambda: b"data: 0\n\n" * (limits.MAX_EVENTS + 1),
+        lambda: b"data: " + b"," * (limits.MAX_STREAM_VALUES + 1),
+    ],
+)
+def test_a_reply_past_a_limit_is_refused(stream):
     with pytest.raises(wire.LimitError):
-        call(ANTHROPIC, HELLO, b'data: {"a":%b}\n\n' % nested(1_000_000))
+        call(ANTHROPIC, HELLO, stream())
 
 
 def test_a_million_tokens_with_images_are_within_the_limits():

@@ -71,3 +71,15 @@ def test_a_frame_that_is_not_json_is_left_for_the_reader_to_refuse():
     [exchange] = wire.Socket(RESPONSES, {}).feed(Frame(True, b'{"type":"response.create"', 0))
     with pytest.raises(wire.UnreadableError):
         wire.Reader().call(exchange)
+
+
+def test_a_lost_or_repeated_last_event_does_not_shift_the_calls():
+    created, *_ = responses_events("resp_2")
+    failure = [
+        {"type": "error", "error": {"message": "Lost"}},
+        {"type": "response.failed", "response": {"id": "resp_2"}},
+    ]
+    creates = [create(input=text) for text in "abc"]
+    calls = calls_of(*creates, *responses_events()[:-1], created, *failure, *responses_events("resp_3"))
+    found = [(call.reply.id, call.reply.error) for call in calls]
+    assert found == [("resp_1", "The reply ended early."), ("resp_2", "Lost"), ("resp_3", "")]

@@ -25,7 +25,7 @@ _LABELLED = re.compile(
     r"(?i)((?:\bbearer|\bbasic|key|token|secret|password|credential|signature)"
     r"(?: provided| is)?[\"']?[ :=]{1,3}[\"'`]?)([^\s\"'`&,]+)"
 )
-_USER_INFO = re.compile(r"(?<=://)[^/\s]*@")
+_USER_INFO = re.compile(r'(?<=://)[^/\s"]*@')
 _KEY_LIKE = re.compile(r"[\w*+/=-]{8,}")
 _PLAIN_WORDS = re.compile(r"[A-Z]?[a-z]+(?:_[a-z]+)*|(?:[A-Z][a-z]+)+|[A-Z_]+|x-api-key")
 _PUBLIC_ID = re.compile(r"(?:srvtoolu|toolu|tooluse|call|msg|resp|req|rs|fc|conv)_|[a-z]+(?:[-/_][a-z0-9]{1,12})+$")
@@ -48,7 +48,7 @@ def safe_headers(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
         if name == "authorization" and value.startswith("AWS4-"):
             kept[name] = SIGNED
         elif _KEPT_HEADER.fullmatch(name):
-            value = value.encode(errors="replace").decode()
+            value = _USER_INFO.sub("", value.encode(errors="replace").decode())
             kept[name] = f"{kept[name]},{value}" if name in kept else value
     return kept
 
@@ -104,4 +104,6 @@ def _safe_field(key: str, field: Any) -> Any:
         return field
     if _SECRET_FIELD.fullmatch(key):
         return REDACTED
+    if key.endswith("metadata"):  # an agent may name its git remotes there
+        return _USER_INFO.sub("", field)
     return safe_url(field) if key in ("url", "server_url", "api_base", "base_url") else field

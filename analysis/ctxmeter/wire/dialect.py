@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from ctxmeter.conversation import Api, History, Message, Reply, Request, Section
+from ctxmeter.wire.limits import MAX_ITEMS, check
 from ctxmeter.wire.parts import Parts
 from ctxmeter.wire.values import Object, Path
 
@@ -43,6 +44,9 @@ class Dialect(NamedTuple):
 def messages_of(read: Callable[[Section, Parts], None], values: Iterable[Any]) -> tuple[Message, ...]:
     """A reply's output, read as it will be when the next request sends it back."""
     found = [Parts(value) for value in values]
+    blocks = 0
     for parts in found:
         read(Section.MESSAGES, parts)
+        blocks += len(parts.parts)
+        check(blocks, MAX_ITEMS, "blocks")
     return tuple(parts.message() for parts in found if parts.parts)

@@ -12,7 +12,7 @@ from ctxmeter.wire.layout import Layout, Place, SentBody
 from ctxmeter.wire.limits import EditError, UnreadableError
 from ctxmeter.wire.parts import CACHE_BREAKPOINT, CACHE_CONTROL, CACHE_POINT, LIFETIMES
 from ctxmeter.wire.requests import automatic_lifetime, usual_lifetime
-from ctxmeter.wire.spans import Splice, removing, spliced
+from ctxmeter.wire.spans import Splice, dropping, removing, spliced
 
 
 class Rewritten(NamedTuple):
@@ -147,12 +147,11 @@ class _Editor:
             self._edited |= dict(zip(sorted(places), [self._raw(place) for place in places], strict=True))
 
     def splices(self) -> Iterator[Splice]:
+        emptied: defaultdict[int, set[int]] = defaultdict(set)
         for (number, index), raw in self._edited.items():
-            run = self._layout.runs[number]
-            start, end = run.span(index)
-            if not raw:  # it was only a cache mark, and takes a comma with it
-                if any(self._edited.get((number, earlier)) != b"" for earlier in range(index)):
-                    start = run.span(index - 1)[1]
-                elif index + 1 < len(run.entries):
-                    end = run.span(index + 1)[0]
-            yield start, end, raw
+            if raw:
+                yield *self._layout.runs[number].span(index), raw
+            else:  # it was only a cache mark
+                emptied[number].add(index)
+        for number, indexes in emptied.items():
+            yield from dropping(self._layout.runs[number].node.item_spans, indexes)

@@ -7,12 +7,13 @@ from xxhash import xxh3_64_intdigest
 
 from ctxmeter.conversation import History, Kind, Message, Piece, Role, Section, content_id
 from ctxmeter.wire.dialect import Dialect
+from ctxmeter.wire.limits import MAX_ITEMS, check
 from ctxmeter.wire.parts import Parts
 from ctxmeter.wire.spans import Node, putting, spell, spliced
 from ctxmeter.wire.values import loads
 
 _ROLES = (Role.TOOLS, Role.SYSTEM, Role.USER)
-_BLOCK_BYTES = 700  # what a block and a link take beside their text, measured with tracemalloc
+_BLOCK_BYTES = 700  # roughly what a block and a link take beside their text
 _LINK_BYTES = 350
 
 
@@ -76,11 +77,13 @@ class EntryCache:
     def entries(self, dialect: Dialect, section: Section, texts: Sequence[Any]) -> list[Entry]:
         young, seed = self._young, hash((dialect.api, section)) & 0xFFFFFFFF
         keys = [xxh3_64_intdigest(text, seed) for text in texts]
-        known = young.entries
+        known, blocks = young.entries, 0
         for key, text in zip(keys, texts, strict=True):
             if key not in known:
                 entry = known[key] = self._old.entries.get(key) or Entry(dialect, section, bytes(text))
                 young.weight += entry.weight
+                blocks += len(entry.message.blocks)
+                check(blocks, MAX_ITEMS, "blocks")
         return [known[key] for key in keys]
 
     def history(self, dialect: Dialect, start: History, messages: list[Message]) -> History:

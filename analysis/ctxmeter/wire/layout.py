@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ctxmeter.conversation import Body, Message, Position, Role, Section
 from ctxmeter.wire.dialect import Dialect
 from ctxmeter.wire.entries import Entry
+from ctxmeter.wire.limits import MAX_LOOSE_MARKS, check
 from ctxmeter.wire.parts import Mark
 from ctxmeter.wire.spans import Node
 
@@ -37,6 +38,7 @@ class Layout:
         self.marks: list[tuple[Position, Place, Mark]] = []
         self._openings: tuple[list[tuple[Place, int]], ...] = ([], [])
         self._rest: Place = (0, 0)
+        self._loose_marks = 0
         for number, run in enumerate(runs):
             self._place(number, run, lifts_opening)
 
@@ -63,6 +65,8 @@ class Layout:
     def _note_marks(self, section: Section, first: int, place: Place, entry: Entry) -> None:
         for mark in entry.marks:
             if mark.block < 0:
+                self._loose_marks += 1
+                check(self._loose_marks, MAX_LOOSE_MARKS, "cache marks on no block")
                 position = self.last_block(section, first)
             elif section is Section.TOOLS:
                 position = Position(section, first + mark.block, 0)

@@ -10,6 +10,8 @@ MAX_DEPTH = 200
 MAX_VALUES = 4_000_000
 MAX_ITEMS = 100_000  # the messages or blocks of one request or reply
 MAX_EVENTS = 1_000_000
+MAX_STREAM_VALUES = 16_000_000  # each event repeats its frame
+MAX_LOOSE_MARKS = 100  # cache marks that follow no block of their own message
 
 
 class UnreadableError(CtxmeterError):

@@ -7,7 +7,7 @@ from ctxmeter.wire.dialect import Dialect
 from ctxmeter.wire.entries import parts_of
 from ctxmeter.wire.limits import EditError
 from ctxmeter.wire.parts import CACHE_BREAKPOINT, CACHE_CONTROL, CACHE_POINT, LIFETIMES, Mark, Part, Parts, Site
-from ctxmeter.wire.spans import END, Node, Splice, put, putting, remove, spell, spliced
+from ctxmeter.wire.spans import END, Node, Splice, dropping, put, putting, remove, spell, spliced
 from ctxmeter.wire.values import Path
 
 _TTLS = {seconds: name for name, seconds in LIFETIMES.items()}
@@ -48,11 +48,11 @@ def _with_text(raw: bytes, sites: tuple[Site, ...], marks: list[Mark], text: str
     """Of a result's several text parts one stays: the last with a cache mark, or else the first."""
     marked = {mark.path[:-1] for mark in marks}
     kept = next((site for site in reversed(sites[1:]) if _item_of(site) in marked), sites[0])
-    raw = put(raw, kept.path, kept.spell(text))
-    for site in reversed(sites):
-        if site is not kept:
-            raw = remove(raw, _item_of(site))
-    return raw
+    root = Node.of(raw)
+    splices = [putting(root, kept.path, kept.spell(text))]
+    if others := {int(_item_of(site)[-1]) for site in sites if site is not kept}:
+        splices += dropping(root[_item_of(kept)[:-1]].item_spans, others)
+    return spliced(raw, splices)
 
 
 def _as_list(dialect: Dialect, raw: bytes, path: Path) -> bytes:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -34,6 +34,7 @@ class Node:
         self.start = start
         self.end = end
         self.key_start = start if key_start is None else key_start
+        self._items: dict[int, Node] = {}
 
     @classmethod
     def of(cls, data: bytes) -> Self:
@@ -111,7 +112,7 @@ class Node:
             if isinstance(step, str):
                 node = node.fields.get(step)
             elif 0 <= step < len(node.item_spans):
-                node = Node(self.data, self._legible, *node.item_spans[step])
+                node = node._items.setdefault(step, Node(self.data, self._legible, *node.item_spans[step]))
             else:
                 node = None
         return node
@@ -156,14 +157,24 @@ def put(data: bytes, path: Path, text: bytes) -> bytes:
     return spliced(data, [putting(Node.of(data), path, text)])
 
 
+def dropping(spans: Sequence[tuple[int, int]], indexes: Collection[int]) -> Iterator[Splice]:
+    """Takes out some of a list's or an object's children, each with one comma."""
+    first_kept = next((index for index in range(len(spans)) if index not in indexes), len(spans))
+    for index in indexes:
+        start, end = spans[index]
+        if index > first_kept:
+            start = spans[index - 1][1]
+        elif index + 1 < len(spans):
+            end = spans[index + 1][0]
+        yield start, end, b""
+
+
 def removing(root: Node, path: Path) -> Splice:
-    """Takes out the value at the path, if there is one, with its key and one comma."""
+    """Takes out the value at the path, if there is one, with its key."""
     if (node := root.at(path)) is None:
         return 0, 0, b""
     siblings = root[path[:-1]].child_spans()
-    if index := siblings.index((node.key_start, node.end)):
-        return siblings[index - 1][1], node.end, b""
-    return node.key_start, siblings[1][0] if len(siblings) > 1 else node.end, b""
+    return next(dropping(siblings, {siblings.index((node.key_start, node.end))}))
 
 
 def remove(data: bytes, path: Path) -> bytes:

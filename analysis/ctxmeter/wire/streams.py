@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from ctxmeter.wire.limits import MAX_EVENTS, MAX_ITEMS, check
+from ctxmeter.wire.limits import MAX_EVENTS, MAX_ITEMS, MAX_STREAM_VALUES, MAX_VALUES, check
 from ctxmeter.wire.values import Object, check_values, loads_or, mapping, mappings, string
 
 _DATA_LINES = re.compile(rb"^(?:data:.*\n?)++", re.MULTILINE)
@@ -46,6 +46,7 @@ class Drafts(dict[Any, Draft]):
 
 def events(body: bytes) -> Iterator[Object]:
     """The framing is told from the bytes, since some back ends send the wrong content type."""
+    check_values(body, MAX_STREAM_VALUES)
     framing = {b"\0": _aws_events, b"[": _array_items}.get(body[:1], _server_sent_events)
     for number, event in enumerate(framing(body)):
         check(number, MAX_EVENTS, "events")
@@ -54,10 +55,10 @@ def events(body: bytes) -> Iterator[Object]:
 
 
 def _server_sent_events(body: bytes) -> Iterator[Any]:
+    check(body.count(b"data:"), MAX_EVENTS, "events")
     for found in _DATA_LINES.finditer(body.replace(b"\r\n", b"\n").replace(b"\r", b"\n")):
         lines = found[0]
         several = lines.count(b"\n", 0, -1)
-        check(several, MAX_EVENTS, "events")
         data = _DATA_PREFIX.sub(b"", lines) if several else lines.removeprefix(b"data:")
         if (event := _event(data)) is not None or not several:
             yield event
@@ -72,10 +73,9 @@ def _event(data: bytes) -> Any:
 def _array_items(body: bytes) -> list[Object]:
     if (whole := loads_or(body, None)) is not None:
         return mappings(whole)
-    check_values(body)
     depth, end = 0, 1
     for number, token in enumerate(_STRING_OR_BRACE.finditer(body)):
-        check(number, 4 * MAX_EVENTS, "strings")
+        check(number, MAX_VALUES, "strings")
         depth += {b"{": 1, b"}": -1}.get(token[0], 0)
         if token[0] == b"}" and not depth:
             end = token.end()

@@ -33,10 +33,10 @@ def guarded[T](decode: Callable[[Any], T], data: bytes | memoryview) -> T:
         raise UnreadableError(f"The body is not valid JSON: {error}") from None
 
 
-def check_values(data: bytes) -> None:
+def check_values(data: bytes, limit: int = MAX_VALUES) -> None:
     """Refuses, before they are built, more values than fit in memory."""
-    if len(data) > MAX_VALUES:
-        check(sum(data.count(mark) for mark in (b",", b"[", b"{")), MAX_VALUES, "commas and brackets")
+    if len(data) > limit:
+        check(sum(data.count(mark) for mark in (b",", b"[", b"{")), limit, "commas and brackets")
 
 
 def _check_depth(value: Any) -> None:

@@ -20,6 +20,12 @@ class _Response(Struct):
     events: bytearray = field(default_factory=bytearray)
     id: str = ""
 
+    def add(self, frame: Frame, response_id: str) -> None:
+        self.id = self.id or response_id
+        self.exchange.status, self.exchange.first_byte = 200, self.exchange.first_byte or frame.at
+        if len(self.events) <= MAX_BODY_BYTES:  # one frame more, and the reader refuses it
+            self.events += b"data: " + frame.content.translate(None, b"\r\n") + b"\n\n"
+
     def ended(self, at: float) -> Exchange:
         self.exchange.ended, self.exchange.response_body = at, bytes(self.events)
         return self.exchange
@@ -29,7 +35,18 @@ class _Lane(Struct):
     """The responses of one `stream_id`, which the server takes in order."""
 
     waiting: deque[_Response] = field(default_factory=deque)
-    latest: _Response | None = None
+    latest_id: str = ""
+    latest_body: bytes = b""
+
+    def finish(self, at: float) -> Exchange:
+        response = self.waiting.popleft()
+        if response.id:
+            self.latest_id, self.latest_body = response.id, response.exchange.request_body
+        return response.ended(at)
+
+    def is_past(self, kind: str, response_id: str) -> bool:
+        """A `response.failed` can follow the `error` that ended its response."""
+        return kind == "response.failed" and not self.waiting[0].id and response_id == self.latest_id
 
 
 class Socket:
@@ -73,35 +90,34 @@ class Socket:
         response = self._begun(_with_input_before(frame.content, steered), frame.at)
         response.exchange.forwarded_body = frame.forwarded and _with_input_before(frame.forwarded, steered)
         response.exchange.rewriting = frame.rewriting
+        for idle in [name for name, each in self._lanes.items() if not each.waiting][:-_MAX_WAITING]:
+            del self._lanes[idle]
         waiting = self._lanes[lane].waiting
         waiting.append(response)
         return [waiting.popleft().ended(frame.at)] if len(waiting) > _MAX_WAITING else []
 
     def _received(self, event: Object, frame: Frame) -> list[Exchange]:
         kind, lane = string(event.get("type")), self._lanes.get(string(event.get("stream_id")))
+        response_id = string(dig(event, "response", "id"))
         if kind == "response.steer.failed" and (steered := self._steering.get(_steered_id(event))):
             steered.pop(0)
         if lane is None or not (kind == "error" or kind.startswith("response.")) or kind.startswith("response.steer"):
             return []
+        ended = []
         if kind == "response.created":
+            if lane.waiting and lane.waiting[0].id not in ("", response_id):  # its last event never came
+                ended.append(lane.finish(frame.at))
             self._start_successor(lane, frame.at)
-        if not lane.waiting:
-            return []
-        response = lane.waiting[0]
-        response.id = response.id or string(dig(event, "response", "id"))
-        response.exchange.status, response.exchange.first_byte = 200, response.exchange.first_byte or frame.at
-        if len(response.events) <= MAX_BODY_BYTES:  # one frame more, and the reader refuses it
-            response.events += b"data: " + frame.content.translate(None, b"\r\n") + b"\n\n"
-        if kind != "error" and kind not in FINAL_EVENTS:
-            return []
-        lane.latest = _Response(response.exchange, id=response.id) if response.id else lane.latest
-        return [lane.waiting.popleft().ended(frame.at)]
+        if not lane.waiting or lane.is_past(kind, response_id):
+            return ended
+        lane.waiting[0].add(frame, response_id)
+        return [*ended, lane.finish(frame.at)] if kind == "error" or kind in FINAL_EVENTS else ended
 
     def _start_successor(self, lane: _Lane, at: float) -> None:
         """After steering, the server starts a response that no frame asked for, with its parent's settings."""
-        if lane.latest and (steered := self._steering.pop(lane.latest.id, None)):
-            body = remove(lane.latest.exchange.request_body, ("generate",))
-            body = put(body, ("previous_response_id",), spell(lane.latest.id))
+        if steered := self._steering.pop(lane.latest_id, None):
+            body = remove(lane.latest_body, ("generate",))
+            body = put(body, ("previous_response_id",), spell(lane.latest_id))
             lane.waiting.appendleft(self._begun(_with_input_before(remove(body, ("input",)), steered), at))
 
 

@@ -70,8 +70,8 @@ def _add_delta(draft: Draft, delta: Object) -> None:
     draft.extend("input", dig(delta, "toolUse", "input"))
     for key, text in mapping(delta.get("reasoningContent")).items():
         draft.extend("reasoning" if key == "text" else key, text)
-    if results := mappings(delta.get("toolResult")):
-        draft.fields["results"] = [*mappings(draft.fields.get("results")), *results]
+    for result in mappings(delta.get("toolResult")):
+        draft.extend("results", canonical(result) + ",")
 
 
 def _block(draft: Object) -> Object:
@@ -79,7 +79,8 @@ def _block(draft: Object) -> Object:
         text = string(draft.get("input")) or "{}"
         return {"toolUse": mapping(draft["toolUse"]) | {"input": loads_or(text.encode(), text)}}
     if "toolResult" in draft:
-        return {"toolResult": mapping(draft["toolResult"]) | {"content": draft.get("results")}}
+        results = loads_or(f"[{string(draft.get('results')).removesuffix(',')}]".encode(), [])
+        return {"toolResult": mapping(draft["toolResult"]) | {"content": results}}
     if "redactedContent" in draft:
         return {"reasoningContent": draft}
     if "reasoning" in draft or "signature" in draft:
