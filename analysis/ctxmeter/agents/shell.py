@@ -1,5 +1,6 @@
 """What a shell command reads, searches, lists and changes."""
 
+import math
 import posixpath
 import re
 from collections.abc import Callable, Iterable
@@ -18,7 +19,22 @@ _WRAPPERS = {"sudo", "env", "time", "timeout", "nice", "nohup", "command", "exec
 _TWO_WORD_WRAPPERS = {("uv", "run"), ("poetry", "run"), ("python", "-m"), ("python3", "-m"), ("bundle", "exec")}
 _WRAPPER_ARGUMENT = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?")
 _SHELLS = {"sh", "bash", "zsh", "dash"}
-_SILENT = {"echo", "printf", "true", ":", "pwd", "set", "test", "exit", "sleep", "popd", "break", "continue"}
+_SILENT = {
+    "echo",
+    "printf",
+    "true",
+    ":",
+    "pwd",
+    "set",
+    "test",
+    "exit",
+    "sleep",
+    "popd",
+    "break",
+    "continue",
+    "source",
+    ".",
+}
 _WITH_SUBCOMMANDS = {"git", "gh", "go", "cargo", "npm", "pnpm", "yarn", "bun", "docker", "kubectl", "uv", "pip", "mise"}
 _SEARCH_OPTIONS = "-A -B -C -e -f -g -m -t -T -M -j --glob --iglob --type --include --exclude --exclude-dir --regexp"
 _SED_RANGE = re.compile(r"\s*(\d{1,9})(?:,(\d{1,9}|\$|\+\d{1,9}))?p\s*")
@@ -34,21 +50,25 @@ class Step(NamedTuple):
 def shell_use(script: str, folder: str = "", nested: bool = False) -> ToolUse:
     uses: list[ToolUse] = []
     fed = False  # by a command that is the last of `uses`
+    folders = [(math.inf, folder)]  # each with where it ceases to hold
     for command in shell_commands(script):
+        while folders[-1][0] <= command.start:
+            folders.pop()
+        folder = folders[-1][1]
         program, *arguments = _unwrapped(command.words)
         program = posixpath.basename(program)
         fed = fed and command.piped
         if program in ("cd", "pushd"):
-            folder = resolve_path(arguments[-1] if arguments else "~", folder)
+            folders.append((command.scope_end, resolve_path(arguments[-1] if arguments else "~", folder)))
         elif program in _SHELLS and len(arguments) > 1 and re.fullmatch(r"-l?c", arguments[0]) and not nested:
             uses.append(shell_use(arguments[1], folder, nested=True))
             fed = True
         elif program not in _SILENT or command.output_files:
             use = _command_use(program, arguments, command, folder)
-            if fed and use.action not in CHANGES:
+            if fed and not use.changes:
                 uses[-1] = _filtered(uses[-1], program, arguments)
             else:
-                uses.append(use)
+                uses.append(replace(use, action=Action.SHELL) if fed else use)  # what it writes is not the model's text
             fed = True
     return replace(combined(uses, Action.SHELL), command=script)
 
@@ -78,8 +98,6 @@ def _command_use(program: str, arguments: list[str], command: Command, folder: s
             files += _spans(Step(Action.EDIT if appended else Action.WRITE, [path]), folder)
         authored = program in ("cat", "echo", "printf")
         action = (Action.EDIT if command.output_files[-1][1] else Action.WRITE) if authored else Action.SHELL
-    elif program == "tee" and not command.input_text:
-        action = Action.SHELL
     if program in _WITH_SUBCOMMANDS:
         program = " ".join([program, *_operands(arguments, "-C -c")[:1]])
     return ToolUse(action, tuple(files), program=program[:60])

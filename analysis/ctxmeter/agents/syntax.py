@@ -1,5 +1,6 @@
 """The commands in a shell script and the tool calls in a piece of JavaScript. Nothing is run."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -21,6 +22,9 @@ _JS_LETTERS = {"n": "\n", "t": "\t", "r": "\r", "\n": ""}
 @dataclass
 class Command:
     words: list[str]
+    start: int = 0
+    scope_end: float = math.inf
+    """Where the subshell that it runs in ends."""
     piped: bool = False
     """It reads the output of the command before it."""
     input_file: str = ""
@@ -57,10 +61,15 @@ def _word(node: Node | None) -> str:
 def shell_commands(script: str) -> list[Command]:
     commands: list[Command] = []
     piped, awaiting_text = False, Command([])
+    scope_ends = [math.inf]
     for node in _nodes(script, "bash", opaque=("command", "command_substitution", "file_redirect", "heredoc_body")):
-        if node.type == "command":
+        while scope_ends[-1] <= node.start_byte:
+            scope_ends.pop()
+        if node.type == "subshell":
+            scope_ends.append(node.end_byte)
+        elif node.type == "command":
             parts = [node.child_by_field_name("name"), *node.children_by_field_name("argument")]
-            commands.append(Command([_word(part) for part in parts], piped))
+            commands.append(Command([_word(part) for part in parts], node.start_byte, scope_ends[-1], piped))
             piped = False
         elif node.type in ("|", "|&"):
             piped = True
@@ -104,6 +113,8 @@ def _value(node: Node | None, constants: dict[str, Any], nested: bool = False) -
     if node.type in ("string", "template_string"):
         text = _JS_ESCAPE.sub(_unescaped, _text(node)[1:-1])
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # joins escaped surrogate pairs
+    if node.type == "number":
+        return _text(node)
     if node.type == "identifier":
         return constants.get(_text(node))
     if node.type == "call_expression" and _text(node.child_by_field_name("function")) == "String.raw":

@@ -119,7 +119,7 @@ class _Log:
         if part.model == "<synthetic>":
             return parent
         step = self.by_reply.get(part.id)
-        if step is None or (step is not parent.step and len(part.id) < _SHORTEST_RANDOM_ID and _is_another(part, step)):
+        if step is None or _is_another(part, step):
             step = self.by_reply[part.id] = self._new_step(line, part, parent, logged)
             self.steps.append(step)
         step.add(part)
@@ -161,4 +161,5 @@ class _Log:
 
 
 def _is_another(part: Reply, step: Step) -> bool:
-    return part.receipt is not None and part.receipt.input != step.receipt.input
+    inputs = {part.receipt.input if part.receipt else 0, step.receipt.input} - {0}
+    return len(part.id) < _SHORTEST_RANDOM_ID and len(inputs) > 1

@@ -1,0 +1,148 @@
+"""`ctxmeter import`, as a user runs it."""
+
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+from ctxmeter.pipeline.importing import import_files
+from ctxmeter.store.database import Store
+from tests.agents.scripted import Claude, Codex, Gemini, Opencode, Pi, tool, two_turns
+
+
+def run_import(*paths, status=0, **variables):
+    command = [sys.executable, "-m", "ctxmeter_cli", "import", *map(str, paths)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, env=os.environ | variables)
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def imported(*paths):
+    with Store() as store:
+        return import_files(store, paths, read_traffic=None)
+
+
+def calls_by(column):
+    with Store() as store:
+        sql = f"SELECT {column}, count(*) FROM call JOIN session ON session.id = session_id GROUP BY 1"
+        return dict(store.db.execute(sql))
+
+
+def opencode_at(path):
+    log = Opencode(path)
+    log.session("first")
+    log.user("Hi")
+    log.reply("Done")
+    return log
+
+
+def contents(folder):
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.rglob("*") if path.is_file()}
+
+
+def test_with_no_path_it_finds_all_five_agents_changes_nothing_and_can_be_repeated(tmp_path):
+    two_turns(Claude).write(tmp_path / ".claude/projects/-srv-shop/session-1.jsonl")
+    two_turns(Codex).write(tmp_path / ".codex/sessions/2026/09/21/rollout-1.jsonl")
+    two_turns(Pi).write(tmp_path / ".pi/agent/sessions/--srv-shop--/1.jsonl")
+    two_turns(Gemini).write(tmp_path / ".gemini/tmp/shop/chats/session-1.jsonl")
+    opencode_at(tmp_path / ".local/share/opencode/opencode.db")
+    before = contents(tmp_path)
+    assert "Imported 9 calls from 5 files" in run_import(HOME=str(tmp_path)).stdout
+    assert run_import(HOME=str(tmp_path)).stdout == "Nothing new.\nUnchanged since the last import: 5 files.\n"
+    assert calls_by("agent") == {"claude-code": 2, "codex": 2, "pi": 2, "gemini-cli": 2, "opencode": 1}
+    assert contents(tmp_path) == before
+
+
+def test_the_agents_own_variables_move_the_places(tmp_path, monkeypatch):
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "PI_CODING_AGENT_DIR", "GEMINI_CLI_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+    monkeypatch.setenv("OPENCODE_DB", str(tmp_path / "mine.sqlite"))
+    two_turns(Claude).write(tmp_path / "CLAUDE_CONFIG_DIR/projects/p/1.jsonl")
+    two_turns(Codex).write(tmp_path / "CODEX_HOME/archived_sessions/rollout-1.jsonl")
+    two_turns(Pi).write(tmp_path / "PI_CODING_AGENT_DIR/sessions/p/1.jsonl")
+    two_turns(Gemini).write(tmp_path / "GEMINI_CLI_HOME/.gemini/tmp/p/chats/session-1.jsonl")
+    opencode_at(tmp_path / "mine.sqlite")
+    assert len(imported().new_calls) == 5
+
+
+def test_with_no_history_it_says_where_it_looked(home):
+    assert str(home / ".codex" / "sessions") in run_import().stdout
+
+
+def test_problems_are_named_and_the_rest_is_imported(tmp_path):
+    log = Claude()
+    log.user("Hi")
+    log.reply(1, "A long answer. " * 20, output=2, stop=None)
+    path = log.write(tmp_path / "[red]\x1b[2J.jsonl")
+    path.write_text("{broken\n" + path.read_text())
+    (tmp_path / "package.json").write_text("{}")
+    (tmp_path / "cut.har").write_text('{"log": ')
+    done = run_import(tmp_path, status=1)
+    assert "[red] [2J.jsonl:1: skipped" in done.stderr
+    assert "package.json is not a transcript" in done.stderr
+    assert "cut.har is damaged" in done.stderr
+    assert "Imported 1 call from 1 file" in done.stdout
+    assert "Output tokens are too low for 1 call" in done.stdout
+
+
+def test_a_wrong_path_or_a_named_file_of_another_kind_fails(tmp_path):
+    assert "does not exist" in run_import(tmp_path / "missing", status=1).stderr
+    (tmp_path / "notes.txt").write_text("Buy milk")
+    assert "notes.txt is not a transcript" in run_import(tmp_path / "notes.txt", status=1).stderr
+
+
+def test_a_growing_file_adds_only_what_is_new_and_finishes_a_half_logged_reply(tmp_path):
+    log = Claude()
+    log.user("Hi")
+    log.reply(1, "Reading", output=9, stop=None)
+    path = log.write(tmp_path / "1.jsonl")
+    imported(path)
+    log.reply(1, tool("t1"), output=159)
+    log.result("t1", "text")
+    log.reply(2, "Done")
+    assert imported(log.write(path)).new_calls == {"claude-code": 1}
+    assert calls_by("output_tokens") == {159: 1, 20: 1}
+
+
+def test_a_copy_or_a_fork_counts_nothing_twice_and_the_original_keeps_its_calls(tmp_path):
+    original = two_turns(Pi)
+    fork = Pi("fork")
+    fork.clock, fork.last = 100, original.last
+    fork.lines = [fork.lines[0] | {"timestamp": fork.tick()}, *original.lines[1:]]
+    fork.user("Another way")
+    fork.reply("Done")
+    fork.write(tmp_path / "a.jsonl")
+    shutil.copy(original.write(tmp_path / "b.jsonl"), tmp_path / "c.jsonl")
+    assert imported(tmp_path).known_calls == 4
+    assert calls_by("session.key") == {"pi:pi-1": 2, "pi:fork": 1}
+
+
+def test_a_subagents_own_file_is_preferred_to_the_copy_in_its_parents(tmp_path):
+    parent, child = two_turns(Claude), Claude(agentId="a7", isSidechain=True)
+    child.clock = 50
+    child.user("Task")
+    child.reply(7, "Looking")
+    child.reply(7, tool("t1"))
+    parent.add("progress", data={"type": "agent_progress", "agentId": "a7", "message": child.lines[-1] | {"uuid": "n"}})
+    parent.write(tmp_path / "session-1.jsonl")
+    child.write(tmp_path / "session-1/subagents/agent-a7.jsonl")
+    summary = imported(tmp_path)
+    assert (summary.new_calls.total(), summary.known_calls) == (3, 0)
+
+
+def test_opencode_is_read_while_it_runs_and_only_its_changed_sessions(tmp_path):
+    log = opencode_at(tmp_path / "opencode.db")
+    with closing(sqlite3.connect(log.path)) as running:
+        running.execute("SELECT count(*) FROM session").fetchall()
+        imported(log.path)
+        log.session("second")
+        log.user("More")
+        log.reply("Done")
+        log.run("INSERT INTO message VALUES ('bad', 'second', 0, 0, ?)", json.dumps({"role": "assistant"}))
+        summary = imported(log.path)
+    assert (summary.new_calls, summary.known_calls) == ({"opencode": 1}, 0)
+    assert [problem.line for problem in summary.damaged] == [5]
