@@ -11,7 +11,7 @@ from ctxmeter.conversation import Block
 
 SENTENCE_END = re.compile(r"[a-z]{2}[.?!](?: [A-Z]|\n)")
 CHARS_A_SENTENCE = 400
-PATH_LINE = re.compile(r"[\w./@~+-]+$|[-dl][-rwxs]{9}")
+PATH_LINE = re.compile(r"[\w@~+-]*[./][\w./@~+-]*$|[-dl][-rwxs]{9}")
 
 
 def kind_of(text: str, call: Block | None = None) -> str:

@@ -12,7 +12,7 @@ from ctxmeter.errors import CtxmeterError
 
 REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 FILES = ("onnx/model.onnx", "tokenizer.json")
-LONGEST_SENTENCE = 128  # tokens
+SENTENCE_CHARS = 500  # of a longer one, only the opening is scored
 BATCH = 32
 
 
@@ -23,10 +23,10 @@ class SentenceModel:
 
         onnxruntime.disable_telemetry_events()
         self._session = onnxruntime.InferenceSession(weights, providers=["CPUExecutionProvider"])
-        self._tokenizer = Tokenizer.from_file(vocabulary)
+        self._tokenizer = Tokenizer.from_file(vocabulary).compile()
 
     def score(self, task: str, sentences: Sequence[str]) -> list[float]:
-        texts = [text[: 10 * LONGEST_SENTENCE].encode(errors="replace").decode() for text in (task, *sentences)]
+        texts = [text[:SENTENCE_CHARS].encode(errors="replace").decode() for text in (task, *sentences)]
         by_length = sorted(range(len(texts)), key=lambda index: len(texts[index]))
         vectors: dict[int, Any] = {}
         for start in range(0, len(texts), BATCH):
@@ -37,7 +37,7 @@ class SentenceModel:
     def _embed(self, texts: list[str]) -> Any:
         import numpy as np
 
-        encoded = [[token for token in self._tokenizer.encode(text).ids if token][:LONGEST_SENTENCE] for text in texts]
+        encoded = [list(self._tokenizer.encode(text, padding=None).ids) for text in texts]
         width = max(map(len, encoded))
         ids = np.array([tokens + [0] * (width - len(tokens)) for tokens in encoded], dtype=np.int64)
         mask = (ids > 0).astype(np.int64)

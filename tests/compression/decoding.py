@@ -1,0 +1,165 @@
+"""Reads each lossless form back, knowing only what the form's description says."""
+
+import json
+import re
+
+NUMBERED = re.compile(r"( {0,8})([1-9][0-9]{0,8})(\t|→|: )")
+
+
+def numbering(text):
+    lines = text.split("\n")
+    previous, width = None, 0
+    for index, line in enumerate(list(lines)):
+        match = NUMBERED.match(line)
+        if match is None:
+            continue
+        number = int(match[2])
+        if previous is not None and number - index == previous[0] - previous[1]:
+            lines[index] = line[match.end() :]
+            for at in range(previous[1] + 1, index + 1):
+                lines[at] = f"{number - index + at}{match[3]}".rjust(width) + lines[at]
+        else:
+            width = match.end()
+        previous = number, index
+    return "\n".join(lines)
+
+
+def search_results(text):
+    out, entries, base, lead, path = [], [], None, "", ""
+
+    def flush():
+        if any("," in numbers for numbers, _ in entries):
+            entries[:] = sorted(((n, rest) for ns, rest in entries for n in ns.split(",")), key=lambda e: int(e[0]))
+        for number, rest in entries:
+            line = f"{path}{rest[0]}{number}{rest}"
+            out.append(rest if not number else line if ":" in line else lead + line)
+        entries.clear()
+
+    for line in text.split("\n"):
+        if opening := re.fullmatch(r"## in (\S+)(?: \(context in (\S+)\))?", line):
+            base, lead = "" if opening[1] == "." else opening[1], opening[2] or ""
+        elif base is None:
+            out.append(line)
+        elif line == "## end":
+            flush()
+            base = None
+        elif line.startswith("# "):
+            flush()
+            path = base + line[2:]
+        else:
+            entries.append(re.match(r"([0-9,]*)(.*)", line).groups())
+    flush()
+    return "\n".join(out)
+
+
+def listings(text):
+    def expand(folded):
+        return "\n".join(folded[1] + name for name in folded[2].split(" "))
+
+    return re.sub(r"(?m)^(\S*/)\{(.*)\}$", expand, text)
+
+
+def diffs(text):
+    return re.sub(r"(?m)^diff --file (\S+) (index .*)$", r"diff --git a/\1 b/\1\n\2\n--- a/\1\n+++ b/\1", text)
+
+
+def delimited(text, separator):
+    lines = text.split("\n")
+    constants = []
+    while said := re.fullmatch(r"column (\d+), ([^,]*), is always: (.*)", lines[0]):
+        constants.append(said.groups())
+        lines.pop(0)
+    rows = [line.split(separator) for line in lines]
+    for position, name, value in constants:
+        for index, row in enumerate(rows):
+            row.insert(int(position) - 1, value if index else name)
+    return "\n".join(map(separator.join, rows))
+
+
+class JsonReader:
+    def __init__(self, text):
+        self.text, self.at = text, 0
+
+    def take(self, pattern):
+        match = re.compile(pattern, re.DOTALL).match(self.text, self.at)
+        self.at = match.end() if match else self.at
+        return match
+
+    def quoted(self):
+        value, self.at = json.JSONDecoder().raw_decode(self.text, self.at)
+        return value
+
+    def key(self):
+        return self.quoted() if self.text[self.at] == '"' else self.take(r"[\w$@/-]+")[0]
+
+    def column(self):
+        path = [self.key()]
+        while self.take(r"\."):
+            path.append(self.key())
+        return tuple(path)
+
+    def pairs(self, read_key):
+        pairs = {}
+        while not self.take(r"\}"):
+            key = read_key()
+            self.take(":")
+            pairs[key] = self.value()
+            self.take(",")
+        return pairs
+
+    def value(self):
+        if table := self.take(r"([\[{])(\d+) rows"):
+            return self.table(int(table[2]), keyed=table[1] == "{")
+        if self.take(r"\{"):
+            return self.pairs(self.key)
+        if self.take(r"\["):
+            items = []
+            while not self.take(r"\]"):
+                items.append(self.value())
+                self.take(",")
+            return items
+        if block := self.take(r"<<<\n(.*?)\n>>>"):
+            return block[1]
+        if self.text[self.at] == '"':
+            return self.quoted()
+        bare = self.take(r"[^,\]}\n]+")[0]
+        return json.loads(bare) if re.fullmatch(r"true|false|null|-?\d+(\.\d+)?([eE][-+]?\d+)?", bare) else bare
+
+    def table(self, length, keyed):
+        constants = self.pairs(self.column) if self.take(r"; all \{") else {}
+        prefixes = self.pairs(self.column) if self.take(r"; prefixes \{") else {}
+        self.take("; columns ")
+        columns = []
+        while not self.take(r"\n"):
+            columns.append(self.column())
+            self.take(",")
+        rows = {}
+        for index in range(length):
+            key = self.key() if keyed else index
+            self.take(":" if keyed else "")
+            rows[key] = nested(constants | self.cells(columns, prefixes))
+            self.take(r"\n")
+        self.take(r"[\]}]")
+        return rows if keyed else list(rows.values())
+
+    def cells(self, columns, prefixes):
+        cells = {}
+        for column in columns:
+            if self.text[self.at] not in ",\n":
+                cells[column] = prefixes[column] + self.take(r"[^,\n]+")[0] if column in prefixes else self.value()
+            self.take(",")
+        return cells
+
+
+def nested(cells):
+    row = {}
+    for (*parents, last), value in cells.items():
+        holder = row
+        for parent in parents:
+            holder = holder.setdefault(parent, {})
+        holder[last] = value
+    return row
+
+
+def json_value(text):
+    return JsonReader(text.removeprefix("lines ")).value()
