@@ -10,9 +10,10 @@ from mitmproxy.io import FlowReader
 
 from ctxmeter import wire
 from ctxmeter.conversation import Api, Kind, Outcome, Role
+from ctxmeter.edits import Changes
 from ctxmeter.exchange import Exchange, Frame
 from tests.shared import CORPUS, needs_shared
-from tests.wire.helpers import rebuilt
+from tests.wire.helpers import rebuilt, request
 
 pytestmark = needs_shared
 NOT_CALLS = re.compile(r"count.?tokens|input_tokens|cachedContents|/models$|/api/claude_code/|\.com/$", re.IGNORECASE)
@@ -146,3 +147,22 @@ def test_continuations_rebuild_to_histories_whose_results_all_have_their_calls()
             )
             assert call.request.window.complete and results <= calls, name
     assert rebuilt_windows > 20
+
+
+def test_every_recorded_tool_result_can_be_replaced_and_nothing_else_changes():
+    replaced = 0
+    for name, found in [*recordings("providers/*/*.har"), *recordings("flows/*.flows")]:
+        for exchange, call in found:
+            if call is None or not exchange.request_body:
+                continue
+            blocks = {at: block for at, _, block in call.request.window.blocks()}
+            texts = {at: "gone" for at, block in blocks.items() if block.kind is Kind.TOOL_RESULT}
+            assert wire.apply(call.request, Changes(breakpoints=call.request.breakpoints)).body == exchange.request_body
+            forwarded = request(exchange.url, wire.apply(call.request, Changes(texts)).body)
+            expected = {at: (texts.get(at, block.text), block.opaque) for at, block in blocks.items()}
+            assert {at: (block.text, block.opaque) for at, _, block in forwarded.window.blocks()} == expected, name
+            assert (forwarded.breakpoints, forwarded.settings) == (call.request.breakpoints, call.request.settings), (
+                name
+            )
+            replaced += len(texts)
+    assert replaced > 500

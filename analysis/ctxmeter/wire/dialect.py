@@ -31,8 +31,8 @@ class Dialect(NamedTuple):
     """The other fields of a text block."""
     accepts: Callable[[str, Object], bool]
     """Whether a request with this path and these top-level fields is a call."""
-    mark_key: Callable[[str], str] | None = None
-    """How a cache mark is spelled for a model."""
+    mark_key: str | Callable[[str], str] = ""
+    """How a cache mark is spelled, or a function of the model that says; empty if the API has none."""
     settle: Callable[[Request, str], None] = lambda request, path: None
     """Reads from the settings and the path what the provider holds."""
     opens_with_system: bool = False

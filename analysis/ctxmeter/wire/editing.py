@@ -93,7 +93,9 @@ class _Editor:
         """Those in a part that the provider holds are left out. Returns the change to the top-level mark."""
         layout, settings = self._layout, self._request.settings
         wanted = {at: lifetime for position, lifetime in breakpoints if layout.locate(at := self._on_wire(position))}
-        if layout.dialect.mark_key is None:
+        spelling = layout.dialect.mark_key
+        key = spelling(self._request.model) if callable(spelling) else spelling
+        if not key:
             if wanted:
                 raise EditError("This API has no cache marks.")
             return []
@@ -105,7 +107,6 @@ class _Editor:
         for position, lifetime in wanted.items():
             if found := layout.locate(position):
                 marks.setdefault(found[0], {})[found[1]] = lifetime
-        key = layout.dialect.mark_key(self._request.model)
         usual = usual_lifetime(settings) if key == CACHE_BREAKPOINT else LIFETIMES["5m"]
         for place, lifetimes in marks.items():
             if key == CACHE_POINT and not layout.runs[place[0]].node.is_list:

@@ -173,7 +173,7 @@ DIALECT = Dialect(
     assemble=_assemble,
     reply=_reply,
     text_part=_TEXT_PART,
-    mark_key=lambda model: CACHE_CONTROL,
+    mark_key=CACHE_CONTROL,
     accepts=_accepts,
     settle=_settle,
 )

@@ -120,6 +120,6 @@ DIALECT = Dialect(
     assemble=_assemble,
     reply=_reply,
     text_part={},
-    mark_key=lambda model: CACHE_POINT,
+    mark_key=CACHE_POINT,
     accepts=lambda path, settings: "messages" in settings or "promptVariables" in settings,
 )

@@ -21,6 +21,7 @@ FINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed", 
 INSTRUCTIONS = "instructions"
 """Names the block of the top-level field, which a continuation does not inherit."""
 
+_SLOTS = ((Section.TOOLS, ("tools",)), (Section.SYSTEM, (INSTRUCTIONS,)), (Section.MESSAGES, ("input",)))
 _TEXT_PART = {"type": "input_text"}
 _CODEX_METADATA = "internal_chat_message_metadata_passthrough"
 _NOT_CONTENT = frozenset({"id", "status", "metadata", "created_by", _CODEX_METADATA})
@@ -178,12 +179,12 @@ def _reply(response: Object) -> Reply:
 DIALECT = Dialect(
     api=Api.RESPONSES,
     path=re.compile(r"/responses(?:/compact)?$"),
-    slots=((Section.TOOLS, ("tools",)), (Section.SYSTEM, ("instructions",)), (Section.MESSAGES, ("input",))),
+    slots=_SLOTS,
     read=_read,
     assemble=_assemble,
     reply=_reply,
     text_part=_TEXT_PART,
-    mark_key=lambda model: CACHE_BREAKPOINT,
+    mark_key=CACHE_BREAKPOINT,
     accepts=_accepts,
     settle=_settle,
     opens_with_system=True,
