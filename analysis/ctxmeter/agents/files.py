@@ -1,6 +1,7 @@
 """Telling whose transcript a file is."""
 
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 
 from ctxmeter.agents.known import AGENTS
@@ -19,7 +20,8 @@ def read_transcript(source: Path | Transcript) -> Iterator[Call]:
     """The billed calls in a file, oldest first. Pass a `Transcript` to learn of damaged lines."""
     transcript = source if isinstance(source, Transcript) else Transcript(source)
     for kind in FORMATS:
-        if kind.recognises(transcript):
-            return kind.read(transcript)
+        reader = import_module(kind.reader)
+        if reader.recognises(transcript):
+            return iter(reader.read(transcript))
     *titles, last = (agent.title for agent in AGENTS)
     raise NotATranscriptError(f"{transcript.path} is not a transcript of {', '.join(titles)} or {last}")

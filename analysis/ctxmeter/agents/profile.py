@@ -1,30 +1,27 @@
 """What ctxmeter needs to know about one agent."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
-from ctxmeter.agents.transcript import Transcript
 from ctxmeter.agents.vocabulary import Action
-from ctxmeter.conversation import Api, Call, Identity, Request
+from ctxmeter.conversation import Api, Identity, Request
 
 type Headers = Mapping[str, str]
 """With names in lower case."""
 
 
-@dataclass(frozen=True)
-class TranscriptFormat:
+class TranscriptFormat(NamedTuple):
     folders: Callable[[], list[Path]]
     """Where the agent keeps its history on this machine. One may be a file."""
     patterns: tuple[str, ...]
     """The files within those folders."""
-    recognises: Callable[[Transcript], bool]
-    read: Callable[[Transcript], Iterator[Call]]
+    reader: str
+    """The module with `recognises(transcript)` and `read(transcript)`, imported only when there is a file to read."""
 
 
-@dataclass(frozen=True)
-class Agent:
+class Agent(NamedTuple):
     name: str
     title: str
     identify: Callable[[Headers, Request], Identity]

@@ -7,10 +7,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TextIO
 
-from msgspec import DecodeError, Meta, json
+from msgspec import DecodeError, Meta, convert, json
 
-from ctxmeter.wire.limits import UnreadableError
-from ctxmeter.wire.values import without_lone_surrogates
+from ctxmeter.errors import CtxmeterError
 
 type Record = dict[str, Any]
 Count = Annotated[int, Meta(ge=0, le=10**12)]
@@ -19,9 +18,10 @@ LONGEST_RECORD = 512 * 2**20
 """In characters."""
 
 _FIRST_RECORDS = 30
+_OPENING_CHARACTERS = 400
 SHAPE_ERRORS = (
     DecodeError,
-    UnreadableError,
+    CtxmeterError,
     ArithmeticError,
     AttributeError,
     LookupError,
@@ -48,6 +48,11 @@ class Transcript:
         self.damage: list[Damage] = []
 
     @cached_property
+    def opening(self) -> str:
+        with self._open() as file:
+            return file.read(_OPENING_CHARACTERS)
+
+    @cached_property
     def first_records(self) -> list[Record]:
         with self._open() as file:
             decoded = (_decoded(text) for _, text in islice(_record_texts(file), _FIRST_RECORDS))
@@ -59,7 +64,7 @@ class Transcript:
             for number, text in _record_texts(file):
                 if (record := _decoded(text)) is not None:
                     self.attempt(number, take, record)
-                elif text.endswith("\n"):  # otherwise the agent may still be writing it
+                elif text.endswith("\n") or self.path.suffix == ".json":  # otherwise the agent may still be writing it
                     self.damage.append(Damage(number, "not a JSON object"))
 
     def attempt[T](self, number: int, take: Callable[[T], None], record: T) -> None:
@@ -96,6 +101,8 @@ def decode_record(text: str) -> Record:
     try:
         return _decode_object(text)
     except DecodeError:
+        from ctxmeter.wire.values import without_lone_surrogates  # an import with nothing new never needs the wire
+
         return _decode_object(without_lone_surrogates(text.encode()))
 
 
@@ -104,6 +111,11 @@ def _decoded(text: str) -> Record | None:
         return decode_record(text)
     except (DecodeError, RecursionError):
         return None
+
+
+def counts[T](record: Record, kind: type[T]) -> T:
+    """JavaScript writes null for a count that it could not work out."""
+    return convert({name: value for name, value in record.items() if value is not None}, kind, strict=False)
 
 
 def seconds(timestamp: str) -> float:

@@ -10,14 +10,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ctxmeter.agents.files import NotATranscriptError, read_transcript
 from ctxmeter.agents.transcript import Transcript
-from ctxmeter.billing import tokens
 from ctxmeter.conversation import Accuracy, Call
 from ctxmeter.errors import CtxmeterError
 from ctxmeter.exchange import Exchange
 from ctxmeter.pipeline.importing_sources import TRAFFIC_SUFFIXES, SourceFile, find_files, reading_order, stamp_of
 from ctxmeter.store.database import Store
 from ctxmeter.store.imports import Imported, Stamp, State, last_import, note_import
-from ctxmeter.wire import UnreadableError
 
 if TYPE_CHECKING:
     from ctxmeter.pipeline.recorder import Recorder
@@ -85,7 +83,8 @@ class _Importer:
 
     @cached_property
     def _recorder(self) -> "Recorder":
-        from ctxmeter.pipeline.recorder import Recorder  # slow to import, and not needed when nothing is new
+        from ctxmeter.billing import tokens  # slow to import, and not needed when nothing is new
+        from ctxmeter.pipeline.recorder import Recorder
 
         tokens.fetch_vocabulary()
         return Recorder(self._store)
@@ -137,7 +136,7 @@ class _Importer:
         for number, exchange in enumerate(self._read_traffic(path), 1):
             try:
                 call = self._recorder.read(exchange)
-            except UnreadableError as error:
+            except CtxmeterError as error:
                 self.summary.damaged.append(Problem(path, None, f"{path}: skipped call {number}. {error}"))
                 continue
             if call:

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ctxmeter.agents.claude_code import identity, reader, skills
+from ctxmeter.agents.claude_code import identity, skills
 from ctxmeter.agents.profile import Agent, TranscriptFormat, folder_from, tools_by_action
 from ctxmeter.conversation import Api
 
@@ -15,7 +15,7 @@ def _folders() -> list[Path]:
 
 
 AGENT = Agent(
-    name=reader.NAME,
+    name=identity.NAME,
     title="Claude Code",
     identify=identity.identify,
     user_agents=("claude-cli/", "claude-code/"),
@@ -63,5 +63,5 @@ AGENT = Agent(
     summary_openings=identity.SUMMARY_OPENINGS,
     answer_openings=("The user doesn't want to proceed", "User has answered your question"),
     pruned_pattern=r"\A\[Old tool result content cleared\]\s*\Z",
-    transcripts=TranscriptFormat(_folders, ("**/*.jsonl",), reader.recognises, reader.read),
+    transcripts=TranscriptFormat(_folders, ("**/*.jsonl",), f"{__name__}.reader"),
 )

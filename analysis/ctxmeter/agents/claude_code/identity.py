@@ -6,6 +6,7 @@ from ctxmeter.agents.opening import closing_texts, leading_summary_mark, stated_
 from ctxmeter.agents.profile import Headers
 from ctxmeter.conversation import Identity, Purpose, Request
 
+NAME = "claude-code"
 SUMMARY_OPENINGS = ("This session is being continued from a previous",)
 
 _FOLDER = re.compile(r"^(?: - Primary working|Working) directory: (.+)", re.MULTILINE)

@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 
 from ctxmeter.agents.claude_code.attachments import attachment_blocks
+from ctxmeter.agents.claude_code.identity import NAME
 from ctxmeter.agents.claude_code.requests import RequestLog, Sent
 from ctxmeter.agents.claude_code.skills import SKILL_SETTINGS, runs_skill
 from ctxmeter.agents.claude_code.steps import Point, Step
 from ctxmeter.agents.content import anthropic_message, injected, string, with_results_cleared
 from ctxmeter.agents.opening import distinct_mark, summary_mark
-from ctxmeter.agents.transcript import Record, Transcript, seconds
+from ctxmeter.agents.transcript import Count, Record, Transcript, counts, seconds
 from ctxmeter.conversation import EMPTY, Api, Call, Identity, Kind, Message, Purpose, Reply, Request, Role, Window
 from ctxmeter.wire.apis import DIALECTS
 
-NAME = "claude-code"
-
 _SHORTEST_RANDOM_ID = 24  # a gateway may number its replies afresh, or give them all one id
+_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
 _INLINE = "inline"  # old versions mix their subagents' lines with the rest, and give them no id
 _SIDE_THREADS = {"acompact-": Purpose.COMPACTION, "aprompt_suggestion-": Purpose.SIDE, "aside_question-": Purpose.SIDE}
 
@@ -115,7 +115,10 @@ class _Log:
         return point._replace(added=parent.added + blocks)
 
     def _assistant(self, line: Record, parent: Point) -> Point:
-        part, logged = DIALECTS[Api.ANTHROPIC].reply({**line["message"]}), seconds(line["timestamp"])
+        message = line["message"]
+        usage = message.get("usage") or {}
+        usage |= counts({name: usage.get(name) for name in _COUNTS}, dict[str, Count])
+        part, logged = DIALECTS[Api.ANTHROPIC].reply(message), seconds(line["timestamp"])
         if part.model == "<synthetic>":
             return parent
         step = self.by_reply.get(part.id)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ctxmeter.agents.codex import identity, reader
+from ctxmeter.agents.codex import identity
 from ctxmeter.agents.profile import Agent, TranscriptFormat, folder_from, tools_by_action
 from ctxmeter.conversation import Api
 
@@ -13,7 +13,7 @@ def _folders() -> list[Path]:
 
 
 AGENT = Agent(
-    name=reader.NAME,
+    name=identity.NAME,
     title="Codex",
     identify=identity.identify,
     user_agents=("codex",),
@@ -42,5 +42,5 @@ AGENT = Agent(
     ),
     injected_openings=("# AGENTS.md instructions", identity.SUMMARY_REQUEST),
     summary_openings=identity.SUMMARY_OPENINGS,
-    transcripts=TranscriptFormat(_folders, ("**/rollout-*.jsonl",), reader.recognises, reader.read),
+    transcripts=TranscriptFormat(_folders, ("**/rollout-*.jsonl",), f"{__name__}.reader"),
 )

@@ -9,6 +9,7 @@ from ctxmeter.agents.opening import closing_texts, opens_with, stated_folder, su
 from ctxmeter.agents.profile import Headers
 from ctxmeter.conversation import History, Identity, Kind, Purpose, Request, Role
 
+NAME = "codex"
 SUMMARY_OPENINGS = ("Another language model started to solve",)
 SUMMARY_REQUEST = "You are performing a CONTEXT CHECKPOINT COMPACTION"
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
-from msgspec import Struct, convert
+from msgspec import Struct
 
-from ctxmeter.agents.codex.identity import SUMMARY_OPENINGS, window_mark
+from ctxmeter.agents.codex.identity import NAME, SUMMARY_OPENINGS, window_mark
 from ctxmeter.agents.codex.threads import Lineage, Thread, time_in
 from ctxmeter.agents.content import injected, message_in, provider_id, string
 from ctxmeter.agents.opening import opens_with
-from ctxmeter.agents.transcript import Count, Record, Transcript, seconds
+from ctxmeter.agents.transcript import Count, Record, Transcript, counts, seconds
 from ctxmeter.conversation import (
     Api,
     Call,
@@ -29,8 +29,6 @@ from ctxmeter.conversation import (
     id_of,
 )
 from ctxmeter.wire.entries import as_tools, is_tool_list
-
-NAME = "codex"
 
 _COPYING_SECONDS = 0.5
 
@@ -96,7 +94,7 @@ class _Log:
         elif kind == "token_usage_record":
             self.has_records = True
             self.model = string(payload.get("model")) or self.model
-            self._add_call(convert(payload["usage"], _Usage), string(payload.get("response_id")))
+            self._add_call(counts(payload["usage"], _Usage), string(payload.get("response_id")))
         elif kind == "compacted":
             self._compacted(payload)
 
@@ -139,7 +137,7 @@ class _Log:
         return self.lineage.at(time_in(self.turn) or self.now - _COPYING_SECONDS)
 
     def _count(self, info: Record) -> None:
-        totals, last = convert(info["total_token_usage"], _Usage), convert(info["last_token_usage"], _Usage)
+        totals, last = counts(info["total_token_usage"], _Usage), counts(info["last_token_usage"], _Usage)
         repeated, self.totals = totals == self.totals, totals
         # With no input, it is the estimate that follows a compaction.
         if last.input_tokens and not repeated and not self.has_records:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ctxmeter.agents.gemini_cli import identity, reader
+from ctxmeter.agents.gemini_cli import identity
 from ctxmeter.agents.profile import Agent, TranscriptFormat, folder_from, tools_by_action
 from ctxmeter.conversation import Api
 
@@ -16,7 +16,7 @@ def _ceiling_setting(ceiling: int, limit: int) -> str:
 
 
 AGENT = Agent(
-    name=reader.NAME,
+    name=identity.NAME,
     title="Gemini CLI",
     identify=identity.identify,
     user_agents=("geminicli",),
@@ -38,5 +38,5 @@ AGENT = Agent(
     injected_openings=("This is the Gemini CLI. We are", "System: Please continue."),
     summary_openings=identity.SUMMARY_OPENINGS,
     pruned_pattern=r'\[Tool output collapsed from previous turn[^\]\n]*\][\s"}]*\Z|\A.{0,20}<tool_output_masked>',
-    transcripts=TranscriptFormat(_folders, ("*/chats/**/*.json", "*/chats/**/*.jsonl"), reader.recognises, reader.read),
+    transcripts=TranscriptFormat(_folders, ("*/chats/**/*.json", "*/chats/**/*.jsonl"), f"{__name__}.reader"),
 )

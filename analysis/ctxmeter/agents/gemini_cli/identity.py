@@ -7,6 +7,7 @@ from ctxmeter.agents.opening import leading_blocks, stated_folder, summary_mark,
 from ctxmeter.agents.profile import Headers
 from ctxmeter.conversation import History, Identity, Kind, Purpose, Request
 
+NAME = "gemini-cli"
 SUMMARY_OPENINGS = ("<state_snapshot>", "<scratchpad>")
 
 FOLDER = re.compile(r"(?:\*\*Workspace Directories:\*\*\s+- |currently working in the directory: )(.+)")

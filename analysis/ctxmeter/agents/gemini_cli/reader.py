@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from msgspec import Struct, convert
+from msgspec import Struct
 
 from ctxmeter.agents.content import holds_results, joined, message_in, string
-from ctxmeter.agents.gemini_cli.identity import FOLDER, compaction_mark
+from ctxmeter.agents.gemini_cli.identity import FOLDER, NAME, compaction_mark
 from ctxmeter.agents.opening import stated_folder
-from ctxmeter.agents.transcript import Count, Record, Transcript, seconds
+from ctxmeter.agents.transcript import Count, Record, Transcript, counts, seconds
 from ctxmeter.conversation import EMPTY, Api, Call, History, Identity, Message, Receipt, Reply, Request, Source, Window
-
-NAME = "gemini-cli"
 
 
 class _Tokens(Struct):
@@ -34,7 +32,8 @@ class _Entry(NamedTuple):
 
 
 def recognises(transcript: Transcript) -> bool:
-    return any(
+    is_named = '"projectHash"' in transcript.opening  # a damaged document has no record to go by
+    return is_named or any(
         ("sessionId" in line and "projectHash" in line) or line.get("type") == "gemini"
         for line in transcript.first_records
     )
@@ -111,11 +110,11 @@ class _Log:
         history, started = self.asked[name]
         model = string(entry.logged.get("model"))
         request = Request(Api.GEMINI, model, Window(messages=history))
-        reply = Reply(entry.messages[:1], model=model, receipt=convert(entry.logged["tokens"], _Tokens).receipt())
+        reply = Reply(entry.messages[:1], model=model, receipt=counts(entry.logged["tokens"], _Tokens).receipt())
         self.project = self.project or (stated_folder(request, FOLDER) if not self.calls else "")
         identity = Identity(NAME, self.session, self.thread, subagent=bool(self.thread), project=self.project)
         identity.compaction = compaction_mark(history)
-        key = f"{NAME}:{name}:{entry.logged['timestamp']}"
+        key = f"{NAME}:{name}:{seconds(entry.logged['timestamp'])}"
         self.calls[name] = Call(key, started, request, reply, identity, Source.TRANSCRIPT, "google")
 
     def _remove(self, names: list[str]) -> None:

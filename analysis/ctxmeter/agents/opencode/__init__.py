@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ctxmeter.agents.opencode import identity, reader
+from ctxmeter.agents.opencode import identity
 from ctxmeter.agents.profile import Agent, TranscriptFormat, folder_from, tools_by_action
 from ctxmeter.conversation import Api
 
@@ -17,7 +17,7 @@ def _ceiling_setting(ceiling: int, limit: int) -> str:
 
 
 AGENT = Agent(
-    name=reader.NAME,
+    name=identity.NAME,
     title="opencode",
     identify=identity.identify,
     user_agents=("opencode/",),
@@ -36,5 +36,5 @@ AGENT = Agent(
         ask="question",
     ),
     injected_openings=(identity.SUMMARY_QUESTION, "Continue if you have next steps"),
-    transcripts=TranscriptFormat(_folders, ("opencode*.db",), reader.recognises, reader.read),
+    transcripts=TranscriptFormat(_folders, ("opencode*.db",), f"{__name__}.reader"),
 )

@@ -6,6 +6,7 @@ from ctxmeter.agents.opening import stated_folder, summary_mark, system_opens_wi
 from ctxmeter.agents.profile import Headers
 from ctxmeter.conversation import History, Identity, Kind, Purpose, Request, Role
 
+NAME = "opencode"
 SUMMARY_QUESTION = "What did we do so far?"
 
 _FOLDER = re.compile(r"^ *Working directory: (.+)", re.MULTILINE)

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from msgspec import Struct, convert, field
+from msgspec import Struct, field
 
 from ctxmeter.agents.content import joined, provider_id, string, with_results_cleared
 from ctxmeter.agents.opencode import database
-from ctxmeter.agents.opencode.identity import compaction_mark
+from ctxmeter.agents.opencode.identity import NAME, compaction_mark
 from ctxmeter.agents.opencode.parts import output_of, prompt_of, results_of
 from ctxmeter.agents.opening import distinct_mark
-from ctxmeter.agents.transcript import Count, Record, Transcript, decode_record, milliseconds
+from ctxmeter.agents.transcript import Count, Record, Transcript, counts, decode_record, milliseconds
 from ctxmeter.conversation import (
     EMPTY,
     Api,
@@ -24,8 +24,6 @@ from ctxmeter.conversation import (
     Window,
     id_of,
 )
-
-NAME = "opencode"
 
 _APIS = {"claude": Api.ANTHROPIC, "gemini": Api.GEMINI, "gpt-": Api.RESPONSES}
 
@@ -125,7 +123,7 @@ class _Log:
             self.history = with_results_cleared(self.history, self.cleared)
 
     def _add_call(self, logged: Record, started: float, output: Message, finish: Record) -> None:
-        receipt, model = convert(finish["tokens"], _Tokens).receipt(), string(logged["modelID"])
+        receipt, model = counts(finish["tokens"], _Tokens).receipt(), string(logged["modelID"])
         if not receipt.input + receipt.output:
             return
         session, is_summary = self.session, bool(logged.get("summary"))

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ctxmeter.agents.pi import identity, reader
+from ctxmeter.agents.pi import identity
 from ctxmeter.agents.profile import Agent, TranscriptFormat, folder_from, tools_by_action
 from ctxmeter.conversation import Api
 
@@ -17,7 +17,7 @@ def _ceiling_setting(ceiling: int, limit: int) -> str:
 
 
 AGENT = Agent(
-    name=reader.NAME,
+    name=identity.NAME,
     title="pi",
     identify=identity.identify,
     user_agents=("pi/", "pi ("),
@@ -26,5 +26,5 @@ AGENT = Agent(
     tools=tools_by_action(read="read", search="grep", list="find ls", edit="edit", write="write", shell="bash"),
     injected_openings=(identity.BRANCH_OPENING,),
     summary_openings=(identity.SUMMARY_OPENING,),
-    transcripts=TranscriptFormat(_folders, ("**/*.jsonl",), reader.recognises, reader.read),
+    transcripts=TranscriptFormat(_folders, ("**/*.jsonl",), f"{__name__}.reader"),
 )

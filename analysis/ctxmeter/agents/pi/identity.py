@@ -6,6 +6,7 @@ from ctxmeter.agents.opening import leading_summary_mark, stated_folder, system_
 from ctxmeter.agents.profile import Headers
 from ctxmeter.conversation import Identity, Purpose, Request
 
+NAME = "pi"
 SUMMARY_OPENING = "The conversation history before this point was compacted into the following summary:"
 BRANCH_OPENING = "The following is a summary of a branch that this conversation came back from:"
 

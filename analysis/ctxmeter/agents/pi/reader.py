@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 
-from msgspec import Struct, convert
+from msgspec import Struct
 
 from ctxmeter.agents.content import provider_id, string
 from ctxmeter.agents.opening import distinct_mark, summary_mark
-from ctxmeter.agents.pi.identity import BRANCH_OPENING, SUMMARY_OPENING
+from ctxmeter.agents.pi.identity import BRANCH_OPENING, NAME, SUMMARY_OPENING
 from ctxmeter.agents.pi.messages import message_of, note
 from ctxmeter.agents.pi.tree import Compaction, Point
-from ctxmeter.agents.transcript import Count, Record, Transcript, milliseconds, seconds
+from ctxmeter.agents.transcript import Count, Record, Transcript, counts, milliseconds, seconds
 from ctxmeter.conversation import Api, Call, Identity, Outcome, Purpose, Receipt, Reply, Request, Source, Window, id_of
-
-NAME = "pi"
 
 _APIS = {"completions": Api.CHAT, "responses": Api.RESPONSES, "google": Api.GEMINI, "bedrock": Api.CONVERSE}
 _OUTCOMES = {"aborted": Outcome.ABORTED, "error": Outcome.ERROR}
@@ -115,7 +113,7 @@ class _Log:
             self._add_call(self.last_reply | entry, seconds(entry["timestamp"]), asked, Reply(), purpose)
 
     def _add_call(self, logged: Record, started: float, point: Point, reply: Reply, purpose: Purpose) -> None:
-        usage = convert(logged.get("usage") or {}, _Usage)
+        usage = counts(logged.get("usage") or {}, _Usage)
         reply.receipt = Receipt(usage.input, usage.read, usage.written, usage.long, usage.output, usage.reasoning)
         if not reply.receipt.input + usage.output:
             return

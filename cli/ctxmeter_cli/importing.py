@@ -1,0 +1,106 @@
+"""What `ctxmeter import` does. It needs neither Typer nor Rich, which take longer to load than a repeat does to run."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from pathlib import Path
+from typing import TextIO
+
+from ctxmeter.agents import agent_named
+from ctxmeter.exchange import Exchange
+from ctxmeter.insights.wording import counted
+from ctxmeter.pipeline.importing import ImportSummary, import_files
+from ctxmeter.pipeline.importing_sources import usual_places
+from ctxmeter.store.database import Store
+from ctxmeter_cli import terminal
+
+MOST_LISTED = 20
+INTERRUPTED = 130
+
+
+def run_import(names: Sequence[str]) -> int:
+    """Returns the exit status."""
+    paths = [Path(name) for name in names]
+    try:
+        summary = _import(paths)
+    except KeyboardInterrupt:
+        _say("Stopped. What was read is stored; run it again to go on.", sys.stderr)
+        return INTERRUPTED
+    found = summary.files_read or summary.files_unchanged or summary.session_ids
+    if found:
+        _show_result(summary)
+    elif not summary.failed:
+        _show_where_we_looked(paths)
+    return int(bool(summary.failed or (paths and not found)))
+
+
+def _import(paths: list[Path]) -> ImportSummary:
+    with Store() as store:
+        with _progress("Reading") as progress:
+            summary = import_files(store, paths, _read_traffic, progress)
+        _show_problems(summary)
+        if summary.session_ids:
+            from ctxmeter.insights.refresh import refresh
+
+            with _progress("Analysing") as progress:
+                refresh(store, summary.session_ids, progress)
+    return summary
+
+
+@contextmanager
+def _progress(label: str) -> Iterator[Callable[[int, int], None]]:
+    """The bar is made only when there is something to show."""
+    with ExitStack() as stack:
+        bar = cache(lambda: stack.enter_context(terminal.progress(label)))
+        yield lambda done, total: bar()(done, total)
+
+
+def _say(text: str, file: TextIO | None = None) -> None:
+    print(terminal.plain(text), file=file)
+
+
+def _read_traffic(path: Path) -> Iterable[Exchange]:
+    from ctxmeter_addon.files import read_flows  # mitmproxy is slow to import
+
+    return read_flows(path)
+
+
+def _show_problems(summary: ImportSummary) -> None:
+    foreign = [f"{path} is not a transcript, a .flows or a .har file: skipped." for path in summary.foreign]
+    kinds = (("damaged lines", summary.damaged), ("files of other kinds", foreign), ("failures", summary.failed))
+    for kind, problems in kinds:
+        for problem in problems[:MOST_LISTED]:
+            _say(str(problem), sys.stderr)
+        if len(problems) > MOST_LISTED:
+            _say(f"... and {len(problems) - MOST_LISTED:,} more {kind}.", sys.stderr)
+
+
+def _show_result(summary: ImportSummary) -> None:
+
+    if summary.new_calls:
+        by_agent = ", ".join(f"{agent_named(name).title} {count:,}" for name, count in summary.new_calls.most_common())
+        calls, files = counted(summary.new_calls.total(), "call"), counted(summary.files_read, "file")
+        _say(f"Imported {calls} from {files} ({by_agent}).")
+    else:
+        _say("Nothing new.")
+    if summary.known_calls:
+        _say(f"Already stored: {counted(summary.known_calls, 'call')}.")
+    if summary.files_unchanged:
+        _say(f"Unchanged since the last import: {counted(summary.files_unchanged, 'file')}.")
+    if summary.output_too_low:
+        _say(
+            f"Output tokens are too low for {counted(summary.output_too_low, 'call')}: the agent logged the count "
+            "at the start of the reply, so the true cost is higher. Input tokens are right.",
+        )
+    if summary.new_calls:
+        _say("See the bill with `ctxmeter report` or `ctxmeter dashboard`.")
+
+
+def _show_where_we_looked(paths: Sequence[Path]) -> None:
+
+    _say("Found nothing to import. Looked in:")
+    for place in paths or usual_places():
+        _say(f"  {place}")
+    if not paths:
+        _say("Name a file or a folder with `ctxmeter import PATH`, or capture with `ctxmeter run -- AGENT`.")
