@@ -1,0 +1,17 @@
+"""`ctxmeter dashboard`."""
+
+import typer
+
+from ctxmeter_cli.launch.options import Browser, DashboardPort
+
+app = typer.Typer()
+
+
+@app.command("dashboard")
+def dashboard(port: DashboardPort = None, browser: Browser = True) -> None:
+    """Open the dashboard, without starting a proxy."""
+    from ctxmeter import paths
+    from ctxmeter_cli.launch.samples import sample_files
+    from ctxmeter_dashboard import serve
+
+    serve(paths.store_path(), port, browser, sample_files())

@@ -1,0 +1,70 @@
+"""Running Streamlit on a loopback socket of our own."""
+
+import signal
+import socket
+import tempfile
+import threading
+import webbrowser
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import streamlit as st
+import uvicorn
+from streamlit.web.bootstrap import load_config_options
+
+from ctxmeter.errors import CtxmeterError
+from ctxmeter.store.database import Store
+from ctxmeter_dashboard import app, theme
+from ctxmeter_dashboard.guard import guarded
+
+ADDRESS = "127.0.0.1"
+USUAL_PORTS = range(8501, 8601)
+# These outrank the user's own Streamlit settings.
+OPTIONS = {
+    "browser.gatherUsageStats": False,
+    "client.allowedOrigins": [],
+    "client.disableDataExport": True,  # its own CSV would hand formulas to a spreadsheet
+    "client.showErrorLinks": "false",
+    "client.toolbarMode": "viewer",
+    "global.developmentMode": False,
+    "logger.level": "error",
+    "runner.postScriptGC": False,
+    "server.address": ADDRESS,
+    "server.baseUrlPath": "",
+    "server.enableAgentApi": False,
+    "server.enableCORS": True,
+    "server.fileWatcherType": "none",
+    "server.headless": True,
+}
+
+
+def listen(port: int | None) -> socket.socket:
+    for candidate in [port] if port else USUAL_PORTS:
+        with suppress(OSError):
+            return socket.create_server((ADDRESS, candidate))
+    taken = f"Port {port} is" if port else f"Ports {USUAL_PORTS[0]} to {USUAL_PORTS[-1]} are"
+    raise CtxmeterError(f"{taken} in use or not allowed. Choose another with --port.")
+
+
+def run(store: Path, port: int | None, open_browser: bool, samples: Sequence[Path]) -> None:
+    Store(store).close()  # a store that cannot be used is refused here, in the terminal
+    with listen(port) as listener, tempfile.TemporaryDirectory(prefix="ctxmeter-demo-") as scratch:
+        port = listener.getsockname()[1]
+        load_config_options(OPTIONS | theme.OPTIONS | {"server.port": port})
+
+        def draw() -> None:
+            app.draw(store, Path(scratch) / "demo.db", samples)
+
+        config = uvicorn.Config(guarded(st.App(draw)), log_level="error", timeout_graceful_shutdown=2)
+        url = f"http://{ADDRESS}:{port}"
+        # Uvicorn raises the signal again once it has stopped, which would skip the caller's clean-up.
+        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            with suppress(KeyboardInterrupt):
+                print(f"The dashboard is at {url} (Ctrl-C stops it).", flush=True)
+                if open_browser:
+                    threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+                uvicorn.Server(config).run([listener])
+        finally:
+            signal.signal(signal.SIGTERM, before)
