@@ -7,7 +7,7 @@ from functools import lru_cache
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctxmeter.conversation import Api
+from ctxmeter.conversation import Api, Request
 
 MINUTE = 60
 HOUR = 3600
@@ -39,6 +39,9 @@ class CacheRules(Struct, frozen=True):
     """An entry may go early or stay late, so its survival is learned from receipts."""
     prefix_settings: tuple[str, ...] = ()
     """Request fields whose change loses the cached messages."""
+
+    def settings_in(self, request: Request) -> str:
+        return str([request.settings.get(name) for name in self.prefix_settings])
 
     def readable(self, tokens: float) -> float:
         """How much of a cached prefix of this size is billed as read."""

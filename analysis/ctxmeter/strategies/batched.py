@@ -23,7 +23,7 @@ class Batched(Policy):
             self._stale_size += result.size
         self._results_seen = old
         if self._stale and self._is_due(view):
-            if self._evictor.evict(moment, reversed(self._stale)):
+            if sum(self._evictor.evict(moment, result) for result in reversed(self._stale)):
                 move_frontier(moment, index_of_result(view, old))
             self._stale, self._stale_size = [], 0.0
 

@@ -2,7 +2,7 @@
 
 from ctxmeter.compressors.router import Compressed
 from ctxmeter.compressors.visible import Visible
-from ctxmeter.conversation import Block, Kind
+from ctxmeter.conversation import Block
 from ctxmeter.strategies.edit import Edit, EditKind
 from ctxmeter.strategies.policy import Moment, Policy
 from ctxmeter.strategies.view import Item, View
@@ -34,8 +34,10 @@ class AtBirth(Policy):
         self._results_seen = len(view.results)
 
     def make(self, moment: Moment, item: Item, shrunk: Compressed | None) -> None:
-        """A result without a call id could recur in a thread that has already sent it, so it is left alone."""
-        block = item.block
-        if shrunk and (block.call_id or block.kind is Kind.TEXT) and block.id not in moment.view.book.by_block:
-            edit = Edit(self.kind, block=block.id, text=shrunk.text, needs=shrunk.targets)
+        """A block without a call id could recur in a thread that has already sent it, so its history is its key."""
+        block, view = item.block, moment.view
+        if shrunk and block.id not in view.book.by_block and view.first_with_id[block.id] is item:
+            edit = Edit(
+                self.kind, 0 if block.call_id else view.tip.id, block.id, text=shrunk.text, needs=shrunk.targets
+            )
             moment.make(edit, block.text if shrunk.lossy else "")

@@ -63,11 +63,10 @@ def breakpoints_for(view: View, request: Request, rules: CacheRules) -> tuple[Br
         marks[position] = max(later, default=rules.lifetime_seconds)
     if (chosen := view.latest(EditKind.LIFETIME)) and chosen.lifetimes:
         settled = max(frontiers, default=Position(Section.MESSAGES, -1, 0))
-        # Other sessions may read the entries for the tools and instructions, so those never get a shorter life.
-        marks = {
-            position: max(chosen.lifetimes[position > settled], asked * (position.section < Section.MESSAGES))
-            for position, asked in marks.items()
-        }
+        for position, asked in marks.items():
+            # Other sessions may read the entries for the tools and instructions, so those never get a shorter life.
+            may_shorten = view.lifetimes_steered and position.section is Section.MESSAGES
+            marks[position] = max(chosen.lifetimes[position > settled], 0 if may_shorten else asked)
     if len(marks) > (room := rules.max_breakpoints - implicit):
         head = [position for position in marks if position.section < Section.MESSAGES]
         by_worth = dict.fromkeys([max(marks), *frontiers, *sorted(head)[-1:], *sorted(marks, reverse=True)])
@@ -102,9 +101,9 @@ def _end_of(section: Section, history: History) -> Position | None:
 
 def _frontiers(view: View) -> list[Position]:
     """The request that moves the frontier also marks the old one, to read the entry there."""
-    made = view.directives.get(EditKind.FRONTIER, ())
-    current = made[-2:] if made and made[-1].history == view.tip.id else made[-1:]
-    return [edit.position for edit in current if edit.position is not None]
+    if (edit := view.latest(EditKind.FRONTIER)) is None:
+        return []
+    return [position for position in (edit.position, edit.history == view.tip.id and edit.previous) if position]
 
 
 def _past_appended(view: View, position: Position) -> Position:
@@ -121,4 +120,4 @@ def _clearing(view: View) -> Clearing | None:
     if edit is None or edit.position is None:
         return None
     keep = len(view.calls) - bisect_left(view.calls, edit.position, key=lambda call: call.position)
-    return Clearing(trigger_tokens=1, keep=keep, exclude_tools=edit.spared_tools, clear_inputs=edit.cleared_inputs)
+    return Clearing(trigger_tokens=1, keep=keep, exclude_tools=edit.spared_tools)

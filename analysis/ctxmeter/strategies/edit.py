@@ -33,6 +33,8 @@ class Edit(Struct, frozen=True, omit_defaults=True):
     text: str = ""
     needs: tuple[int, ...] = ()
     """The blocks that `text` points to. Without them all in the window, the original is sent."""
+    previous: Position | None = None
+    """The old frontier, where the request that moves it has to read."""
     path: str = ""
     """The file that is pinned."""
     lifetimes: tuple[int, int] | None = None
@@ -40,7 +42,6 @@ class Edit(Struct, frozen=True, omit_defaults=True):
     order: tuple[int, ...] = ()
     """The ids of the tool definitions."""
     spared_tools: tuple[str, ...] = ()
-    cleared_inputs: tuple[str, ...] = ()
 
     @property
     def lasting(self) -> bool:

@@ -27,7 +27,7 @@ BEST_EFFORT_MARGIN = 3  # such a cache often outlives its typical lifetime
 
 class _Sent(NamedTuple):
     at: float
-    model: str
+    request: Request
     items: int
     lifetime: float
     frontier: int
@@ -80,8 +80,7 @@ class Editor:
         if self.view.items and not self.view.book.by_history.get(self.view.tip.id):
             for policy in self._policies:
                 policy.step(moment)
-        if moment.proposal.edits:
-            self._marks = None
+        self._marks = None
         return moment.proposal
 
     def accept(self, proposal: Proposal) -> None:
@@ -112,9 +111,9 @@ class Editor:
         lifetime = max(lifetimes[max(lifetimes)], unmarked) if lifetimes else unmarked
         edit = view.latest(EditKind.FRONTIER)
         if edit is None or edit.position is None or edit.position not in lifetimes:
-            return _Sent(at, self._request.model, len(view.items), lifetime, 0, 0)
+            return _Sent(at, self._request, len(view.items), lifetime, 0, 0)
         frontier = view.item_at(edit.position).index + 1
-        return _Sent(at, self._request.model, len(view.items), lifetime, frontier, lifetimes[edit.position])
+        return _Sent(at, self._request, len(view.items), lifetime, frontier, lifetimes[edit.position])
 
     def _cache_state(self) -> CacheState:
         sent, view = self._sent, self.view
@@ -125,9 +124,22 @@ class Editor:
             cached = self._rules.style is not CacheStyle.NONE
             return CacheState(self._rules, cached * (len(view.items) - len(view.newborn())), frontier, None)
         idle = self._now - sent.at
-        same_model = sent.model == self._request.model
-        frontier = sent.frontier if same_model and idle <= sent.frontier_lifetime else 0
+        same_head = _same_head(sent.request, self._request, self._rules)
+        frontier = sent.frontier if same_head and idle <= sent.frontier_lifetime else 0
         if frontier > self._unchanged:
             frontier = 0
-        warm = min(sent.items, self._unchanged) if same_model and 0 < sent.lifetime >= idle else frontier
+        warm = min(sent.items, self._unchanged) if same_head and 0 < sent.lifetime >= idle else frontier
         return CacheState(self._rules, warm, frontier, idle)
+
+
+def _same_head(before: Request, after: Request, rules: CacheRules) -> bool:
+    """False only where the messages are sure to miss. Drifting instructions may yet be held, or be ignored."""
+    if before.model != after.model:
+        return False
+    if (before.settings or after.settings) and rules.settings_in(before) != rules.settings_in(after):
+        return False
+    return before.window.tools == after.window.tools or _loaded_tools(before) == _loaded_tools(after)
+
+
+def _loaded_tools(request: Request) -> set[int]:
+    return {block.id for entry in request.window.tools for block in entry.blocks if not block.deferred}

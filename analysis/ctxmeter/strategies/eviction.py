@@ -1,7 +1,6 @@
 """What every evicting strategy shares: what is never removed, the note that is left, and the frontier."""
 
 import re
-from collections.abc import Iterable
 from typing import Any
 
 from msgspec import DecodeError, json
@@ -14,6 +13,7 @@ from ctxmeter.conversation import Kind, Role
 from ctxmeter.strategies.changes import markable_before
 from ctxmeter.strategies.edit import Edit, EditKind
 from ctxmeter.strategies.policy import Moment
+from ctxmeter.strategies.snapshots import snapshot_of
 from ctxmeter.strategies.view import Item, View
 
 NOTE_TOKENS = 45
@@ -24,12 +24,15 @@ PLAN_FILE = re.compile(r"(^|/)(plans/[^/]*|[^/]*plan[^/]*\.md|todo\.md)$", re.IG
 
 
 def is_protected(item: Item) -> bool:
-    """The person's words, plans, subagents' reports and recalled text, and the calls that asked for them."""
+    """The person's words, plans, subagents' reports and recalled text."""
     call = item if item.block.kind is Kind.TOOL_CALL else item.pair
     if call is None or call.pair is None:
         return True
     use = tool_use(call.block)
-    if use.action in PROTECTED_ACTIONS or is_recall(call.block) or any(PLAN_FILE.search(f.path) for f in use.files):
+    if use.action is Action.SUBAGENT and item is call:
+        return False
+    shown_files = use.changes if item is call else use.reads
+    if use.action in PROTECTED_ACTIONS or is_recall(call.block) or any(PLAN_FILE.search(f.path) for f in shown_files):
         return True
     return item is not call and any(passage.voice is Voice.PERSON for passage in split_user_text(item.block))
 
@@ -59,21 +62,24 @@ class Evictor:
     def __init__(self) -> None:
         self._reminders_kept: set[str] = set()
 
-    def evict(self, moment: Moment, items: Iterable[Item]) -> bool:
-        """Give the newest first, so that a pointer goes before its target. Says whether anything went."""
-        made = len(moment.proposal.edits)
-        for item in items:
-            if moment.route is None or is_pointed_to(item):
-                continue
-            if item.block.kind is Kind.TOOL_CALL:
-                text = shortened_arguments(item.block.text, moment.route)
-            else:
-                note = notes.evicted(item.block.text, item.pair.block if item.pair else None, moment.route)
-                text = note + self._reminder(item)
-            if text and (len(text) < len(item.text) or is_pointer(item)):
-                edit = Edit(EditKind.EVICT, moment.view.tip.id, item.block.id, item.position, text)
-                moment.make(edit, item.block.text)
-        return len(moment.proposal.edits) > made
+    def evict(self, moment: Moment, item: Item, *, only_replaced: bool = False) -> bool:
+        """Says whether it went. A pointer must go before its target, so evict the newest first."""
+        block, route = item.block, moment.route
+        if route is None or is_pointed_to(item):
+            return False
+        if block.kind is Kind.TOOL_CALL:
+            text = shortened_arguments(block.text, route, tool_use(block).anchors if only_replaced else None)
+        elif block.kind is Kind.TOOL_RESULT:
+            text = notes.evicted(block.text, item.pair.block if item.pair else None, route) + self._reminder(item)
+        else:
+            snapshot = snapshot_of(item)
+            text = (
+                snapshot.with_lines(notes.note("old file text removed", block.text, route) + "\n") if snapshot else None
+            )
+        if not text or (len(text) >= len(item.text) and not is_pointer(item)):
+            return False
+        moment.make(Edit(EditKind.EVICT, moment.view.tip.id, block.id, item.position, text), block.text)
+        return True
 
     def _reminder(self, result: Item) -> str:
         """Instructions that the agent put at the end of a result stay, unless a copy already has."""
@@ -84,7 +90,7 @@ class Evictor:
         return f"\n{reminder}"
 
 
-def shortened_arguments(text: str, route: Route) -> str | None:
+def shortened_arguments(text: str, route: Route, only: tuple[str, ...] | None) -> str | None:
     """The same JSON shape without its long strings. None for freeform arguments, which a grammar may bind."""
     fillers = iter([notes.note("old arguments removed", text, route)])
 
@@ -93,7 +99,7 @@ def shortened_arguments(text: str, route: Route) -> str | None:
             return {key: shortened(inner) for key, inner in value.items()}
         if isinstance(value, list):
             return [shortened(inner) for inner in value]
-        is_long = isinstance(value, str) and len(value) > LONG_ARGUMENT_CHARS
+        is_long = isinstance(value, str) and len(value) > LONG_ARGUMENT_CHARS and (only is None or value in only)
         return next(fillers, notes.remark("removed")) if is_long else value
 
     try:
@@ -114,7 +120,10 @@ def move_frontier(moment: Moment, first_unsettled: int) -> None:
         item = markable_before(view, item.index)
     latest = view.latest(EditKind.FRONTIER)
     if item is not None and view.step and (latest is None or latest.position != item.position):
-        moment.make(Edit(EditKind.FRONTIER, view.tip.id, position=item.position))
+        cache = moment.cache
+        reads_old = latest and cache.frontier and cache.still_read(view.changed_from) == cache.frontier
+        previous = latest.position if latest and reads_old else None
+        moment.make(Edit(EditKind.FRONTIER, view.tip.id, position=item.position, previous=previous))
 
 
 def index_of_result(view: View, number: int) -> int:

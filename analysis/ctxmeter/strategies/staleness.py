@@ -1,74 +1,127 @@
 """Which tool results and arguments the agent is unlikely to need again."""
 
 import posixpath
+from bisect import insort
 from collections import defaultdict
+from math import exp, inf
+from typing import NamedTuple
 
 from ctxmeter.agents import Action, FileSpan, tool_use
-from ctxmeter.conversation import Kind
-from ctxmeter.strategies.eviction import SMALLEST_EVICTED, is_evictable, is_protected
-from ctxmeter.strategies.view import Item, View
+from ctxmeter.strategies.eviction import (
+    LONG_ARGUMENT_CHARS,
+    NOTE_TOKENS,
+    SMALLEST_EVICTED,
+    is_evictable,
+    is_protected,
+)
+from ctxmeter.strategies.snapshots import snapshot_of
+from ctxmeter.strategies.view import CHARS_PER_TOKEN, Item, View
+
+USUAL_PATIENCE = 30
+"""The calls for which a file stays in the working set after it was last read or changed."""
+FADING = 2 / 3  # of the patience: the calls in which the chance that a file is needed again falls to 1/e
 
 
-class P:
-    age = 4
-    arg_age = 4
-    work = 20
-    edited_work = 40
-    small = 0
-    alpha = 1.0
-    horizon = 1.0
-    deep = 1.0
-    pointers = 1
-    clear_age = 10
-    clear_inputs = frozenset()
-    clear_warm = 2.0
-    turn = 0
+def patience_for(boldness: float) -> float:
+    return USUAL_PATIENCE * (1 - boldness) / boldness if boldness else inf
+
+
+class Candidate(NamedTuple):
+    item: Item
+    files: tuple[str, ...]
+    replaced: float = 0
+    """Of an edit's arguments, the tokens that quote text which is no longer in the file."""
+
+
+class Stale(NamedTuple):
+    item: Item
+    tokens: float
+    """What evicting it frees."""
+    since: float
+    """The step from which it could have gone."""
+    only_replaced: bool = False
 
 
 class Staleness:
-    def __init__(self, view: View, boldness: float) -> None:
+    def __init__(self, view: View) -> None:
         self._view = view
-        self.candidates: list[Item] = []
+        self.candidates: list[Candidate] = []
         """What may ever be evicted, in the order of the window."""
         self._files: dict[int, tuple[str, ...]] = {}
         self._touched: dict[str, int] = {}
-        self._changed: dict[str, int] = {}
         self._reads: defaultdict[str, list[tuple[FileSpan, Item]]] = defaultdict(list)
         self._superseded: dict[int, int] = {}
         self._results_seen = 0
+        self._items_seen = 0
 
     def update(self) -> None:
-        view, new = self._view, []
-        for result in view.results[self._results_seen :]:
-            if (call := result.pair) is None:
-                continue
-            use = tool_use(call.block)
-            spans = use.reads + use.changes
-            self._files[call.index] = self._files[result.index] = tuple(posixpath.basename(s.path) for s in spans)
-            self._touched.update(dict.fromkeys(self._files[call.index], call.step))
-            self._changed.update((posixpath.basename(s.path), call.step) for s in use.changes)
-            if use.action is Action.READ and len(spans) == 1 and not result.block.is_error:
-                self._supersede(spans[0], result)
-            if call.size > 2 * SMALLEST_EVICTED and not call.removed and not is_protected(call):
-                new.append(call)
-            if is_evictable(result):
-                new.append(result)
-        self._results_seen = len(view.results)
-        self.candidates += sorted(new, key=lambda item: item.index)
+        view = self._view
+        new = [candidate for result in view.results[self._results_seen :] for candidate in self._exchange(result)]
+        # Only what a tool call follows is sure to stay in this view.
+        settled = view.calls[-1].index if view.calls else 0
+        snapshots = ((item, snapshot_of(item)) for item in view.items[self._items_seen : settled])
+        new += [Candidate(item, self._touch([file.path], item.step)) for item, file in snapshots if file]
+        self._results_seen, self._items_seen = len(view.results), settled
+        for candidate in new:
+            insort(self.candidates, candidate, key=lambda each: each.item.index)
+
+    def forget(self, evicted: list[Stale]) -> None:
+        gone = {each.item for each in evicted if not each.only_replaced}
+        halved = {each.item for each in evicted if each.only_replaced}
+        kept = (each for each in self.candidates if each.item not in gone)
+        self.candidates = [each._replace(replaced=0) if each.item in halved else each for each in kept]
+
+    def stale(self, candidate: Candidate, patience: float) -> Stale | None:
+        item, files, replaced = candidate
+        since: float | None = self._superseded.get(item.index)
+        if since is None:
+            since = item.step + patience / USUAL_PATIENCE
+            for name in files:
+                since = max(since, self._touched[name] + patience)
+        if since <= self._view.step:
+            return Stale(item, item.size - NOTE_TOKENS, since)
+        if replaced > SMALLEST_EVICTED:
+            return Stale(item, replaced - NOTE_TOKENS, item.step + 1, only_replaced=True)
+        return None
+
+    def chance_of_use(self, result: Item, patience: float) -> float:
+        if result.index in self._superseded:
+            return 0
+        if patience == inf:
+            return 1
+        idle = [self._view.step - self._touched[name] for name in self._files.get(result.index, ())]
+        return exp(-min(idle) / (patience * FADING)) if idle and patience else 0
+
+    def _exchange(self, result: Item) -> list[Candidate]:
+        if (call := result.pair) is None:
+            return []
+        use = tool_use(call.block)
+        spans, failed = use.reads + use.changes, result.block.is_error
+        files = self._touch([span.path for span in spans], call.step)
+        if use.action is Action.READ and len(spans) == 1 and not failed:
+            self._supersede(spans[0], result)
+        found = []
+        if is_evictable(result):
+            found.append(Candidate(result, files))
+            self._files[result.index] = files
+        if call.size > SMALLEST_EVICTED and not is_protected(call):
+            quoted = sum(len(anchor) for anchor in use.anchors if len(anchor) > LONG_ARGUMENT_CHARS)
+            found.append(Candidate(call, files, 0 if failed or call.removed else quoted / CHARS_PER_TOKEN))
+        return found
+
+    def _touch(self, paths: list[str], step: int) -> tuple[str, ...]:
+        """Files go by their last name, since one may be named by several paths."""
+        names = tuple(map(posixpath.basename, paths))
+        for name in names:
+            self._touched[name] = max(step, self._touched.get(name, 0))
+        return names
 
     def _supersede(self, span: FileSpan, result: Item) -> None:
-        earlier = self._reads[span.path]
-        covered = [
-            read for read in earlier if span.covers(read[0]) and len(result.block.text) > len(read[1].block.text) / 2
-        ]
-        self._superseded.update((item.index, result.step) for _, item in covered)
-        earlier[:] = [*(read for read in earlier if read not in covered), (span, result)]
-
-    def stale_from(self, item: Item) -> float:
-        """The step from which it may go."""
-        if item.index in self._superseded:
-            return self._superseded[item.index]
-        due = item.step + (P.arg_age if item.block.kind is Kind.TOOL_CALL else P.age) + P.small / item.size
-        for name in self._files[item.index]:
-            due = max(due, self._touched[name] + P.work, self._changed.get(name, -1e9) + P.edited_work)
-        return due
+        """A much shorter result may have been cut, or say only that the file is unchanged."""
+        current = [(span, result)]
+        for earlier_span, earlier in self._reads[span.path]:
+            if span.covers(earlier_span) and len(result.block.text) > len(earlier.block.text) / 2:
+                self._superseded[earlier.index] = result.step
+            else:
+                current.append((earlier_span, earlier))
+        self._reads[span.path] = current

@@ -7,7 +7,7 @@ from ctxmeter.strategies.edit import Edit, EditBook, EditKind
 
 CHARS_PER_TOKEN = 4  # strategies weigh text by its length, which needs no tokenizer on the request's path
 IMAGE_TOKENS = 1500
-CLEARED_TEXT = "[cleared]"
+CLEARED_TEXT = "[This tool result was cleared]"  # stands in for the provider's own placeholder
 REMOVES = (EditKind.EVICT, EditKind.TRUNCATE)
 APPENDS = (EditKind.PIN, EditKind.ANNOUNCE)
 
@@ -48,10 +48,6 @@ class Item:
         return (max(len(self.text), self.block.opaque_chars) + len(self.appended)) / CHARS_PER_TOKEN
 
     @property
-    def size_uncleared(self) -> float:
-        return len(self.edit.text if self.edit else self.block.text) / CHARS_PER_TOKEN
-
-    @property
     def removed(self) -> bool:
         return self.cleared or (self.edit is not None and self.edit.kind in REMOVES)
 
@@ -74,6 +70,8 @@ class View:
         """The history without trailing reminders, which an agent may not send again."""
         self.changed_from = 0
         """The first item that differs from the previous request as it was forwarded."""
+        self.lifetimes_steered = False
+        """Whether a strategy looked at this request's lifetimes. If none did, the client's are not shortened."""
         self._calls_by_id: dict[str, Item] = {}
         self._edited_length = 0
         self._sizes_before = [0.0]
@@ -120,7 +118,7 @@ class View:
 
     def advance(self, history: History) -> None:
         shared = self.history.shared_length(history)
-        self.changed_from = self.starts[shared]
+        self.changed_from, self.lifetimes_steered = self.starts[shared], False
         for item in self.items[self.changed_from :]:
             if self.first_with_id.get(item.block.id) is item:
                 del self.first_with_id[item.block.id]
@@ -191,8 +189,7 @@ class View:
         for call in self.calls:
             due = edit.position is not None and call.position < edit.position
             due = due and call.block.name not in edit.spared_tools
-            for item, cleared in ((call, due and call.block.name in edit.cleared_inputs), (call.pair, due)):
-                if item is not None and item.cleared != cleared:
-                    item.cleared = cleared
-                    self.removals.append(item)
-                    self._touch(item.index)
+            if (result := call.pair) and result.cleared != due:
+                result.cleared = due
+                self.removals.append(result)
+                self._touch(result.index)

@@ -1,12 +1,13 @@
 """The blind back-test: each call's cache reads, predicted from the requests and times alone."""
 
 from collections import defaultdict
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ctxmeter.billing.cache import PromptCache, Survival, Usage
-from ctxmeter.conversation import Receipt
+from ctxmeter.conversation import Receipt, Source
 from ctxmeter.insights.whatif.lane import Lane, Scales
 from ctxmeter.insights.whatif.steps import Step
 from ctxmeter.strategies.edit import EditBook
@@ -23,10 +24,32 @@ class Prediction(NamedTuple):
     matched: bool
 
 
+class HiddenHeads:
+    """A transcript does not show how much of its head lies before a breakpoint, nor whether others keep it warm."""
+
+    def __init__(self) -> None:
+        self._last_read: dict[tuple[int, bool], float] = {}
+        self._asked: tuple[int, bool] | None = None
+
+    def read(self, step: Step, modelled: float) -> float:
+        self._asked = (step.head.keys[0], modelled > 0) if modelled <= step.head.ends[-1] else None
+        return self._last_read.get(self._asked, modelled) if self._asked else modelled
+
+    def observe(self, step: Step, read: float) -> None:
+        if read > step.tokens - step.message_tokens:
+            return
+        if self._asked:
+            self._last_read[self._asked] = read
+        if read:
+            self._last_read[step.head.keys[0], True] = read
+            self._last_read.setdefault((step.head.keys[0], False), read)
+
+
 def predict(steps: list[Step], scales: Scales, *, learn: bool = True) -> list[Prediction]:
-    """With `learn`, a best-effort cache's lifetime follows the receipts of the calls before the one predicted."""
+    """With `learn`, what no request shows is taken from the receipts of calls before the one that is predicted."""
     cache, book, survival = PromptCache(), EditBook(), Survival()
     lanes: defaultdict[int, Lane] = defaultdict(lambda: Lane(book, scales))
+    heads = HiddenHeads()
     previous: dict[int, Step] = {}
     predictions = []
     for step in steps:
@@ -34,8 +57,11 @@ def predict(steps: list[Step], scales: Scales, *, learn: bool = True) -> list[Pr
         lane.editor.advance(step.request, step.provider, now, rules)
         if learn and rules.best_effort:
             rules = replace(rules, lifetime_seconds=survival.lifetime(rules.lifetime_seconds))
-        usage = cache.bill(lane.prompt(step), rules, now)
+        prompt, hidden = lane.prompt(step), learn and step.call.source is Source.TRANSCRIPT
+        usage = cache.bill(prompt, rules, now, partial(heads.read, step) if hidden else None)
         read = min((step.call.reply.receipt or Receipt()).cache_read, step.tokens)
+        if hidden:
+            heads.observe(step, read)
         predictions.append(Prediction(usage, read, abs(usage.read - read) <= TOLERANCE * step.tokens))
         before = previous.get(step.lane)
         extends = before and step.kept and step.head is before.head

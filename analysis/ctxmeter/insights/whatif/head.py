@@ -18,10 +18,6 @@ class Head(NamedTuple):
     """What the key of the first message builds on."""
 
 
-def settings_of(request: Request, rules: CacheRules) -> str:
-    return str([request.settings.get(name) for name in rules.prefix_settings]) if request.settings else ""
-
-
 def head_of(
     request: Request,
     rules: CacheRules,
@@ -31,7 +27,7 @@ def head_of(
     order: tuple[int, ...] | None = None,
 ) -> Head:
     """`tokens` is what the receipt leaves for the head, which its blocks share by their sizes."""
-    window, settings = request.window, settings_of(request, rules)
+    window, settings = request.window, rules.settings_in(request)
     tools = window.tools
     if order:
         entries = list(tools)

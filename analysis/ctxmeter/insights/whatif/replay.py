@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ctxmeter.billing.cache import PromptCache
 from ctxmeter.billing.prices import Rates
-from ctxmeter.conversation import Purpose
+from ctxmeter.conversation import Purpose, Source
 from ctxmeter.insights.whatif.backtest import Prediction
 from ctxmeter.insights.whatif.harm import Judge
 from ctxmeter.insights.whatif.lane import Lane, Scales
@@ -86,6 +86,8 @@ class Replay:
 def _corrected(lane: Lane, step: Step, prediction: Prediction, broke: bool, modelled: float) -> float:
     """The tokens that the edited request reads, given how the receipt differed from the model's prediction."""
     real, predicted = prediction.read, prediction.usage.read
+    if broke and modelled <= lane.start_of(0) and step.call.source is Source.TRANSCRIPT:
+        modelled = min(modelled, step.head_read)  # the rest of what a transcript hides may follow the breakpoint
     if not step.rules.readable(real or predicted):
         return modelled
     if prediction.matched:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import inf
 
 from msgspec.structs import replace
 
@@ -28,7 +29,7 @@ from ctxmeter.conversation import (
     Thread,
     ThreadKind,
 )
-from ctxmeter.insights.whatif.head import Head, head_of, settings_of
+from ctxmeter.insights.whatif.head import Head, head_of
 from ctxmeter.insights.whatif.needs import NeedFinder, Needs, Texts
 from ctxmeter.insights.whatif.results import Scenario
 from ctxmeter.strategies.changes import default_positions
@@ -61,6 +62,8 @@ class Step:
     scale: float
     """Below 1 where the receipt is too small for all that we see, as after pruning that a transcript does not show."""
     needs: Needs | None
+    head_read: float = inf
+    """The most of its head that its thread was ever seen to read without the messages."""
 
 
 class Preparer:
@@ -72,7 +75,14 @@ class Preparer:
 
     def steps(self, *, as_billed: bool) -> list[Step]:
         """In order of time: the requests as the provider got them, or as the agent sent them."""
-        every = (step for thread in self.session.threads for step in self._steps(thread, as_billed))
+        every: list[Step] = []
+        for thread in self.session.threads:
+            steps = list(self._steps(thread, as_billed))
+            reads = ((step, step.call.reply.billed.cache_read) for step in steps)
+            head_reads = [read for step, read in reads if step.head.ends and 0 < read <= step.head.ends[-1]]
+            for step in steps:
+                step.head_read = max(head_reads, default=inf)
+            every += steps
         return sorted(every, key=lambda step: (step.call.started, step.call.id))
 
     def removed_by_proxy(self, call: Call) -> float:
@@ -113,7 +123,7 @@ class _Lane:
         self._finder: NeedFinder | None = None
         self._sums: list[tuple[float, float, int]] = [(0, 0, 0)]  # tokens, tokens without thinking, slots
         self._long = False
-        self._smallest_head = float("inf")
+        self._smallest_head = inf
         self._hidden = EMPTY.extended([Message(Role.SYSTEM, (Block(Kind.INSTRUCTIONS, thread.kind),))])
 
     def step(self, call: Call, as_billed: bool) -> Step:
@@ -126,12 +136,15 @@ class _Lane:
             self._smallest_head = max(tokens - messages, 0)
         request, provider, rules = self._in_scenario(self._filled_in(request, call), call.provider)
         window = request.window
-        identity = window.tools.id, window.system.id, request.model, settings_of(request, rules)
+        identity = window.tools.id, window.system.id, request.model, rules.settings_in(request)
         if identity not in preparer.heads:
             preparer.heads[identity] = head_of(request, rules, sizer, max(tokens - messages, 0))
         if window.tools.id not in preparer.routes:
             tools = [block for entry in window.tools for block in entry.blocks]
             preparer.routes[window.tools.id] = choose_route(tools, paths.store_path())
+        ends = [max(tokens - messages + sums[0], 0) for sums in self._sums[kept + 1 :]]
+        if ends and call.source is Source.TRANSCRIPT and call.reply.receipt and call.reply.receipt.cache_write:
+            ends[-1] -= call.reply.receipt.fresh  # what lay past the last breakpoint
         return Step(
             call,
             self._number,
@@ -143,7 +156,7 @@ class _Lane:
             tokens,
             preparer.heads[identity],
             kept,
-            [max(tokens - messages + sums[0], 0) for sums in self._sums[kept + 1 :]],
+            ends,
             [sums[2] for sums in self._sums[kept + 1 :]],
             min(messages, tokens),
             max(0, min(1, (tokens - self._smallest_head) / plain)) if plain else 1,

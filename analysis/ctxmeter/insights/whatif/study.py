@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ctxmeter.billing import prices
 from ctxmeter.billing.prices import Rates
 from ctxmeter.billing.sizes import Sizer
-from ctxmeter.conversation import Session
+from ctxmeter.conversation import Session, Source
 from ctxmeter.errors import CtxmeterError
 from ctxmeter.insights.whatif.backtest import Prediction, predict
 from ctxmeter.insights.whatif.harm import Judge
@@ -35,7 +35,7 @@ class Study:
         if not self._as_recorded or any(call.forwarded for call in calls):
             self.billed_steps = Preparer(session, sizer, Scenario()).steps(as_billed=True)
         self.blind = predict(self.billed_steps, self._scales)
-        learned = any(step.rules.best_effort for step in self.billed_steps)
+        learned = any(step.rules.best_effort or step.call.source is Source.TRANSCRIPT for step in self.billed_steps)
         self._predictions = predict(self.billed_steps, self._scales, learn=False) if learned else self.blind
         if any(call.reply.cleared_tokens for call in calls):
             self._predictions = list(map(_trusted_if_cleared, self.billed_steps, self._predictions))
