@@ -15,7 +15,6 @@ from ctxmeter.pipeline.importing_sources import usual_places
 from ctxmeter.store.database import Store
 from ctxmeter_cli import terminal
 
-MOST_LISTED = 20
 INTERRUPTED = 130
 
 
@@ -68,12 +67,16 @@ def _read_traffic(path: Path) -> Iterable[Exchange]:
 
 def _show_problems(summary: ImportSummary) -> None:
     foreign = [f"{path} is not a transcript, a .flows or a .har file: skipped." for path in summary.foreign]
-    kinds = (("damaged lines", summary.damaged), ("files of other kinds", foreign), ("failures", summary.failed))
-    for kind, problems in kinds:
-        for problem in problems[:MOST_LISTED]:
-            _say(str(problem), sys.stderr)
-        if len(problems) > MOST_LISTED:
-            _say(f"... and {len(problems) - MOST_LISTED:,} more {kind}.", sys.stderr)
+    _list([str(problem) for problem in summary.damaged], "damaged lines", 50)
+    _list(foreign, "files of other kinds", 3)
+    _list([str(problem) for problem in summary.failed], "files that could not be read", 50)
+
+
+def _list(lines: list[str], kind: str, most: int) -> None:
+    for line in lines[:most]:
+        _say(line, sys.stderr)
+    if len(lines) > most:
+        _say(f"... and {len(lines) - most:,} more {kind}.", sys.stderr)
 
 
 def _show_result(summary: ImportSummary) -> None:

@@ -43,6 +43,13 @@ def test_claude_code_without_the_header_names_its_session_in_the_body(user_id):
     assert identify({"user-agent": "claude-cli/2"}, request(metadata={"user_id": user_id})).session == "s-2"
 
 
+def test_the_system_prompt_tells_the_agent_where_the_headers_are_missing_or_borrowed():
+    assert identify({}, request(system="You are Codex, an agent")).agent == "codex"
+    assert identify({"user-agent": "claude-cli/2"}, request(system="You are OpenCode")).agent == "opencode"
+    assert identify(CLAUDE, request(system="You are OpenCode")).agent == "claude-code"
+    assert identify({"user-agent": "curl/8"}, request()).agent == "unknown"
+
+
 def test_subagents_belong_to_their_parents_session():
     child = codex(thread_id="t2", parent_thread_id="s1")
     assert (child.session, child.thread, child.parent_thread, child.subagent) == ("s1", "t2", "", True)

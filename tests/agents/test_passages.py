@@ -66,7 +66,7 @@ def test_a_quoted_marker_is_neither_a_summary_nor_a_stub():
     assert not is_summary(result(CLAUDE_SUMMARY))
     assert not is_summary(text(f"What does '{CLAUDE_SUMMARY}' mean?"))
     assert is_pruned(result("[Old tool result content cleared]"))
-    assert is_pruned(result("line 1\n[Tool output collapsed from previous turn]"))
+    assert is_pruned(result("line 1\n... [Tool output collapsed from previous turn: 9 bytes] ..."))
     assert not is_pruned(result('a.py:3:STUB = "[Old tool result content cleared]"'))
     assert not is_pruned(result("[Tool output collapsed from previous turn] is the stub that it leaves"))
 

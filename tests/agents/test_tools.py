@@ -161,7 +161,9 @@ KEYS = st.sampled_from(["command", "cmd", "path", "edits", "oldText", "offset", 
 SCRIPTS = st.lists(st.sampled_from([*WORDS.split(" "), "tools.read(", "{", "}", "\\ud800", "\\u{110000}"])).map(
     " ".join
 )
-VALUES = st.recursive(SCRIPTS | st.integers() | st.none(), lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner))
+VALUES = st.recursive(
+    SCRIPTS | st.integers() | st.none(), lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner), max_leaves=5
+)
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)

@@ -22,6 +22,7 @@ def read_transcript(source: Path | Transcript) -> Iterator[Call]:
     for kind in FORMATS:
         reader = import_module(kind.reader)
         if reader.recognises(transcript):
-            return iter(reader.read(transcript))
+            calls: Iterator[Call] = reader.read(transcript)
+            return calls
     *titles, last = (agent.title for agent in AGENTS)
     raise NotATranscriptError(f"{transcript.path} is not a transcript of {', '.join(titles)} or {last}")

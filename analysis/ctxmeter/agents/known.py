@@ -1,7 +1,7 @@
 """The table of agents."""
 
 from ctxmeter.agents import claude_code, codex, gemini_cli, opencode, pi, unknown
-from ctxmeter.agents.opening import summary_mark
+from ctxmeter.agents.opening import summary_mark, system_opens_with
 from ctxmeter.agents.profile import Agent, Headers
 from ctxmeter.conversation import History, Identity, Kind, Purpose, Request
 
@@ -18,15 +18,22 @@ def agent_named(name: str) -> Agent:
 def identify(headers: Headers, request: Request) -> Identity:
     """What the agent says about a request, whose window must be whole."""
     headers = {name.lower(): value for name, value in headers.items()}
-    # With a subscription login, one agent may send another's User-Agent and name itself as the originator.
-    labels = (headers.get("originator", "").lower() + "/", headers.get("user-agent", "").lower())
-    agent = next((agent for label in labels for agent in AGENTS if label.startswith(agent.user_agents)), UNKNOWN)
+    agent = _sender(headers, request)
     identity = agent.identify(headers, request)
     identity.agent = agent.name
     identity.compaction = identity.compaction or _provider_summary_mark(request.window.messages)
     if identity.purpose is Purpose.TURN:
         identity.purpose = _purpose_from_settings(request)
     return identity
+
+
+def _sender(headers: Headers, request: Request) -> Agent:
+    """A gateway may drop the headers, and other agents pose as Claude Code when they use its subscription."""
+    labels = (headers.get("originator", "").lower() + "/", headers.get("user-agent", "").lower())
+    named = next((agent for label in labels for agent in AGENTS if label.startswith(agent.user_agents)), UNKNOWN)
+    if named is UNKNOWN or (named is claude_code.AGENT and "x-claude-code-session-id" not in headers):
+        return next((agent for agent in reversed(AGENTS) if system_opens_with(request, *agent.prompt_openings)), named)
+    return named
 
 
 def _provider_summary_mark(history: History) -> str:

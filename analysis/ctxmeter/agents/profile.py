@@ -28,6 +28,8 @@ class Agent(NamedTuple):
     tools: Mapping[str, Action]
     user_agents: tuple[str, ...] = ()
     """How its User-Agent header begins, in lower case."""
+    prompt_openings: tuple[str, ...] = ()
+    """How its system prompt begins."""
     api: Api | None = None
     """Its default protocol."""
     sends_history: bool = True

@@ -135,7 +135,8 @@ def _narrowed(span: FileSpan, first: int | None, last: int | None) -> FileSpan:
 
 def _operands(arguments: list[str], valued: str = "") -> list[str]:
     """The arguments that are neither options nor the values of the `valued` ones."""
-    operands, options, words = [], valued.split(), iter(arguments)
+    operands: list[str] = []
+    options, words = valued.split(), iter(arguments)
     for word in words:
         if word == "--":
             operands.extend(words)

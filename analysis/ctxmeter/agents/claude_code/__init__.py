@@ -19,6 +19,7 @@ AGENT = Agent(
     title="Claude Code",
     identify=identity.identify,
     user_agents=("claude-cli/", "claude-code/"),
+    prompt_openings=identity.PROMPT_OPENINGS,
     api=Api.ANTHROPIC,
     ceiling_setting=lambda ceiling, _: f"CLAUDE_CODE_AUTO_COMPACT_WINDOW={ceiling} in the environment",
     tools=tools_by_action(

@@ -17,6 +17,7 @@ AGENT = Agent(
     title="Codex",
     identify=identity.identify,
     user_agents=("codex",),
+    prompt_openings=("You are Codex,",),
     api=Api.RESPONSES,
     sends_history=False,
     ceiling_setting=lambda ceiling, _: f"model_auto_compact_token_limit = {ceiling} in ~/.codex/config.toml",

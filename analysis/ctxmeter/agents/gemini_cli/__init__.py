@@ -20,6 +20,7 @@ AGENT = Agent(
     title="Gemini CLI",
     identify=identity.identify,
     user_agents=("geminicli",),
+    prompt_openings=("You are Gemini CLI",),
     api=Api.GEMINI,
     ceiling_setting=_ceiling_setting,
     tools=tools_by_action(
@@ -37,6 +38,6 @@ AGENT = Agent(
     injected_tags=("session_context", "loaded_context", "hook_context"),
     injected_openings=("This is the Gemini CLI. We are", "System: Please continue."),
     summary_openings=identity.SUMMARY_OPENINGS,
-    pruned_pattern=r'\[Tool output collapsed from previous turn[^\]\n]*\][\s"}]*\Z|\A.{0,20}<tool_output_masked>',
+    pruned_pattern=r'\[Tool output collapsed from previous turn[^\]\n]*\][\s."}]*\Z|\A.{0,20}<tool_output_masked>',
     transcripts=TranscriptFormat(_folders, ("*/chats/**/*.json", "*/chats/**/*.jsonl"), f"{__name__}.reader"),
 )

@@ -82,7 +82,7 @@ class _Log:
 
     def _patch(self, patch: Record) -> None:
         for update in (patch, *patch.get("updates", ())):
-            if entry := self.entries.get(update.get("id")):
+            if entry := self.entries.get(update.get("id", "")):
                 results = {call["id"]: call for call in update.get("toolCalls", ())}
                 calls = [call | results.get(call["id"], {}) for call in entry.logged.get("toolCalls") or ()]
                 self._put(entry.logged | update | {"toolCalls": calls})

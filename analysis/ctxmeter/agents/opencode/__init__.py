@@ -6,14 +6,16 @@ from ctxmeter.agents.opencode import identity
 from ctxmeter.agents.profile import Agent, TranscriptFormat, folder_from, tools_by_action
 from ctxmeter.conversation import Api
 
+_RESERVED_TOKENS = 20_000  # it compacts this far below the limit
+
 
 def _folders() -> list[Path]:
     usual = folder_from("XDG_DATA_HOME", "~/.local/share") / "opencode"
     return [usual, usual / folder_from("OPENCODE_DB", ".")]
 
 
-def _ceiling_setting(ceiling: int, limit: int) -> str:
-    return f'"compaction": {{"reserved": {max(limit - ceiling, 0)}}} in opencode.json'
+def _ceiling_setting(ceiling: int, _: int) -> str:
+    return f'"input": {ceiling + _RESERVED_TOKENS} in the "limit" of your model in opencode.json'
 
 
 AGENT = Agent(
@@ -21,6 +23,7 @@ AGENT = Agent(
     title="opencode",
     identify=identity.identify,
     user_agents=("opencode/",),
+    prompt_openings=("You are OpenCode", "You are opencode"),
     api=Api.ANTHROPIC,
     ceiling_setting=_ceiling_setting,
     tools=tools_by_action(

@@ -21,6 +21,11 @@ AGENT = Agent(
     title="pi",
     identify=identity.identify,
     user_agents=("pi/", "pi ("),
+    prompt_openings=(
+        "You are a coding assistant running inside pi",
+        "You are an expert coding assistant operating inside pi",
+        identity.SUMMARISER_OPENING,
+    ),
     api=Api.ANTHROPIC,
     ceiling_setting=_ceiling_setting,
     tools=tools_by_action(read="read", search="grep", list="find ls", edit="edit", write="write", shell="bash"),

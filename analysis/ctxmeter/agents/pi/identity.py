@@ -8,13 +8,14 @@ from ctxmeter.conversation import Identity, Purpose, Request
 
 NAME = "pi"
 SUMMARY_OPENING = "The conversation history before this point was compacted into the following summary:"
+SUMMARISER_OPENING = "You are a context summarization assistant"
 BRANCH_OPENING = "The following is a summary of a branch that this conversation came back from:"
 
 _FOLDER = re.compile(r"^(?:Current working directory: |<cwd>\s*)([^<\n]+)", re.MULTILINE)
 
 
 def identify(headers: Headers, request: Request) -> Identity:
-    if system_opens_with(request, "You are a context summarization assistant"):
+    if system_opens_with(request, SUMMARISER_OPENING):
         return Identity(purpose=Purpose.COMPACTION)
     return Identity(
         session=headers.get("session-id") or headers.get("session_id") or "",
