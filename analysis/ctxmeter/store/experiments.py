@@ -105,7 +105,7 @@ def _next_arm(store: Store, experiment: Experiment) -> str:
         ).fetchall()
     except sqlite3.OperationalError:
         return secrets.choice(experiment.arms)  # outside the blocks, but just as fair
-    block, place = divmod(position, len(experiment.arms))
+    block, place = divmod(int(position), len(experiment.arms))
     return random.Random(f"{seed}/{block}").sample(experiment.arms, len(experiment.arms))[place]
 
 

@@ -15,6 +15,7 @@ class Tally(Struct, frozen=True):
     """None if a billed call has no price."""
     turns: int = 0
     calls: int = 0
+    rewritten_calls: int = 0
     input_tokens: int = 0
     cache_read_tokens: int = 0
     timed_calls: int = 0
@@ -46,6 +47,7 @@ METRICS = {
     ),
     "turns": Metric("Turns a session", lambda tally: tally.turns),
     "calls": Metric("Calls a session", lambda tally: tally.calls),
+    "rewritten_calls": Metric("Rewritten calls a session", lambda tally: tally.rewritten_calls),
     "seconds_per_call": Metric("Seconds a call", lambda tally: tally.seconds, lambda tally: tally.timed_calls),
     "compactions": Metric("Compactions a session", lambda tally: tally.compactions),
     "rereads": Metric("Re-reads a session", lambda tally: tally.rereads),

@@ -29,6 +29,7 @@ def tally(session: Session, until: float | None = None) -> Tally:
         cost_usd=_cost(calls),
         turns=max(sum(rows[-1].turn for rows in activities if rows), 1),
         calls=len(calls),
+        rewritten_calls=sum(call.forwarded is not None for call in calls),
         input_tokens=sum(call.reply.billed.input for call in calls),
         cache_read_tokens=sum(call.reply.billed.cache_read for call in calls),
         timed_calls=len(seconds),

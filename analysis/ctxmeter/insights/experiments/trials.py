@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from ctxmeter.insights import wording
 from ctxmeter.insights.experiments.rows import alpha_for
+from ctxmeter.strategies import OFF
 
 SHUFFLES = 4999
 
@@ -21,6 +22,7 @@ class Trial(Struct, frozen=True):
     success: bool
     cost_usd: float
     calls: int
+    rewritten_calls: int
     seconds: float
     ending: str
     """How it ended, in words."""
@@ -67,7 +69,10 @@ def score(trials: Sequence[Trial], arms: Sequence[str]) -> Scores:
     worse = [
         other.arm for other in others if _is_clear(other.success_p, alpha) and other.successes < baseline.successes
     ]
-    return Scores(" ".join(_sentence(baseline, other, alpha) for other in others), totals, by_task, worse)
+    sentences = [_sentence(baseline, other, alpha) for other in others]
+    active = {OFF, *(trial.arm for trial in paired if trial.rewritten_calls)}
+    sentences += [f"{arm} changed no request, so these tasks do not test it." for arm in arms if arm not in active]
+    return Scores(" ".join(sentences), totals, by_task, worse)
 
 
 def _score(trials: Sequence[Trial], arm: str, task: str | None) -> Score:

@@ -18,6 +18,7 @@ class StoppedError(CtxmeterError):
 class Spending(NamedTuple):
     calls: int
     """Those that were billed."""
+    rewritten_calls: int
     usd: float
     unpriced_model: str | None
 
@@ -35,8 +36,8 @@ class Budget:
     def update(self, run: str) -> Spending:
         """What the run with this tag has spent so far."""
         row = self._store.db.execute(
-            "SELECT count(*), total(cost_usd), max(CASE WHEN cost_usd IS NULL THEN model END) FROM call "
-            "WHERE id > ? AND run = ? AND context_tokens + output_tokens > 0",
+            "SELECT count(*), count(forwarded_id), total(cost_usd), max(CASE WHEN cost_usd IS NULL THEN model END) "
+            "FROM call WHERE id > ? AND run = ? AND context_tokens + output_tokens > 0",
             (self._earlier_call, run),
         ).fetchone()
         self._runs[run] = Spending(*row)

@@ -113,11 +113,11 @@ def _command(written: Words, what: str) -> list[str]:
         raise ValueError(f"the {what} is not a command")
     # As a mere argument, `&& pytest` would let a check pass without running.
     if isinstance(written, str) and (operators := _shell_operators(written)):
-        raise ValueError(f'the {what} has {operators[0]}, but no shell runs it. Write ["sh", "-c", "..."]')
+        raise ValueError(f'the {what} has {operators[0]!r}, but no shell runs it. Write ["sh", "-c", "..."]')
     return words
 
 
 def _shell_operators(command: str) -> list[str]:
-    lexer = shlex.shlex(command, punctuation_chars=True, posix=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
+    lexer = shlex.shlex(command.strip().replace("\r", ""), punctuation_chars="();<>|&\n", posix=True)
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""
     return [word for word in lexer if word and not word.strip(lexer.punctuation_chars)]

@@ -1,4 +1,4 @@
-"""Running an agent or a check unattended, and leaving none of its processes behind."""
+"""Running an agent or a check unattended, and ending its whole process group afterwards."""
 
 import os
 import signal

@@ -1,7 +1,6 @@
 """Running a plan: each task under each arm, in a fresh copy of its folder."""
 
 import os
-import shutil
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -15,6 +14,7 @@ from ctxmeter import paths
 from ctxmeter.errors import CtxmeterError
 from ctxmeter.insights.experiments.trials import Scores, Trial, score
 from ctxmeter.pipeline.evaluation.budget import Budget, StoppedError
+from ctxmeter.pipeline.evaluation.copies import fresh_copy
 from ctxmeter.pipeline.evaluation.plan import Plan, Slot
 from ctxmeter.pipeline.evaluation.processes import supervise
 from ctxmeter.store import experiments
@@ -76,7 +76,7 @@ def _trial(store: Store, slot: Slot, connect: Connect, budget: Budget) -> Trial:
             dir=logs, prefix=time.strftime("%Y%m%d-%H%M%S-"), suffix=".log", delete=False
         ) as log,
     ):
-        folder = _fresh_copy(task.folder, Path(scratch).resolve())
+        folder = fresh_copy(task.folder, Path(scratch).resolve())
         run, status, seconds = _run_agent(slot, folder, log, connect, budget)
         budget.check_counted(run)
         spending = budget.update(run)
@@ -90,21 +90,18 @@ def _trial(store: Store, slot: Slot, connect: Connect, budget: Budget) -> Trial:
         experiments.record_outcome(store, session_id, checked == 0)
     ending = _ending(status, checked)
     return Trial(
-        task.name, slot.arm, slot.repeat, checked == 0, spending.usd, spending.calls, seconds, ending, run, log.name
+        task.name,
+        slot.arm,
+        slot.repeat,
+        checked == 0,
+        spending.usd,
+        spending.calls,
+        spending.rewritten_calls,
+        seconds,
+        ending,
+        run,
+        log.name,
     )
-
-
-def _fresh_copy(source: Path, scratch: Path) -> Path:
-    """Nothing in the copy leads back to the original, where an agent could change it."""
-    copy = shutil.copytree(source, scratch / (source.name or "task"), symlinks=True)
-    if (copy / ".git").is_file():  # a worktree's or submodule's pointer to its repository
-        (copy / ".git").unlink()
-    for folder, _, names in copy.walk():
-        for link in (folder / name for name in names if (folder / name).is_symlink()):
-            target = (source / link.relative_to(copy)).resolve()
-            link.unlink()
-            link.symlink_to(copy / target.relative_to(source) if target.is_relative_to(source) else target)
-    return copy
 
 
 def _run_agent(

@@ -1,0 +1,41 @@
+"""How often the A/B verdict is wrong, and how soon it is right: `python -m benchmarks.ab`."""
+
+from tests.experiments.simulation import first_verdict, heavier, like_the_corpus, scaled
+
+SESSIONS = 1000
+EXPERIMENTS = 1000
+CHECKPOINTS = (30, 100, 300, SESSIONS)
+
+
+def rare_runaways(chance):
+    """The same mean as the corpus's, from sessions that are a fifth cheaper but for one in fifty."""
+    return like_the_corpus(chance) * (10.8 if chance.random() < 0.02 else 0.8)
+
+
+CASES = {
+    "Two equal arms": [like_the_corpus] * 2,
+    "Four equal arms": [like_the_corpus] * 4,
+    "Two equal arms, far heavier tails": [heavier] * 2,
+    "Equal means; one arm is 20% cheaper but for rare runaways": [like_the_corpus, rare_runaways],
+    **{f"One arm {cut:.0%} cheaper": [like_the_corpus, scaled(like_the_corpus, 1 - cut)] for cut in (0.1, 0.25, 0.5)},
+    "One arm twice as dear, in sessions alike to within 20%": [
+        scaled(lambda chance: chance.uniform(0.8, 1.2), factor) for factor in (1, 2)
+    ],
+}
+
+
+def main():
+    print("| Declared different by this many sessions an arm | " + " | ".join(map(str, CHECKPOINTS)) + " |")
+    print("|---|" + "--:|" * len(CHECKPOINTS))
+    for name, draws in CASES.items():
+        verdicts = [first_verdict(draws, SESSIONS, seed) for seed in range(EXPERIMENTS)]
+        shares = (sum(row.sessions <= count for row in verdicts if row) / EXPERIMENTS for count in CHECKPOINTS)
+        print(f"| {name} | " + " | ".join(f"{share:.1%}" for share in shares) + " |", flush=True)
+    wrong = sum(first_verdict([like_the_corpus] * 2, 300, seed, growth=1) is not None for seed in range(500))
+    print(
+        f"\nLooking after every block up to 300 sessions an arm, two equal arms differ in {wrong} of 500 experiments."
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,83 @@
+"""Whether the compaction what-if's range holds the true bill, and its speed: `python -m benchmarks.ceiling`."""
+
+import random
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+
+from msgspec import msgpack
+
+from ctxmeter.insights.ceiling import tracing
+from ctxmeter.insights.ceiling.shapes import shapes_of
+from ctxmeter.insights.ceiling.summary import curve_of
+from ctxmeter.store.database import Store
+from ctxmeter.store.sessions import load_session
+from tests.experiments.scripted import Habits, build
+
+AGENTS = 24
+CALLS = 100_000
+
+
+def habits_of(seed):
+    chance = random.Random(f"habits {seed}")
+    return Habits(
+        seed=seed,
+        model=chance.choice(["claude-opus-5", "claude-fable-5-1", "claude-sonnet-5-5"]),
+        steps=chance.randrange(170, 230),
+        system_tokens=chance.randrange(4_000, 20_000),
+        summary_tokens=chance.randrange(800, 5_000),
+        working_set=chance.randrange(1, 8),
+        pause_every=chance.choice([0, 25, 60]),
+        cached_summary=chance.random() < 0.7,
+    )
+
+
+def traced(habits, ceiling):
+    with tempfile.TemporaryDirectory() as folder, Store(Path(folder) / "store.db") as store:
+        build(store, habits, ceiling)
+        return tracing.trace_of(load_session(store, 1))
+
+
+def accuracy():
+    found, traces = defaultdict(list), []
+    for habits in map(habits_of, range(AGENTS)):
+        trace = traced(habits, 75_000 if habits.seed % 3 else None)
+        curve = curve_of([trace], shapes_of([trace]))
+        points = {point.label: point for point in curve.points}
+        for label, ceilings in {
+            "50k": (50_000,),
+            "150k": (150_000,),
+            "none": (),
+            "only when cold": (None, 100_000),
+        }.items():
+            if points[label].compactions or curve.recorded_compactions:  # otherwise it is the recorded bill itself
+                found["measured" if curve.measured else "published", label].append(
+                    (points[label], build(None, habits, *ceilings))
+                )
+        traces.append(trace)
+    print("| Compactions sized from | Ceiling | True bill in range | Median width | Median error | Worst error |")
+    print("|---|---|--:|--:|--:|--:|")
+    for (basis, label), pairs in sorted(found.items()):
+        held = sum(point.low_usd <= truth <= point.high_usd for point, truth in pairs)
+        width = median((point.high_usd - point.low_usd) / truth for point, truth in pairs)
+        errors = [abs(point.cost_usd / truth - 1) for point, truth in pairs]
+        print(
+            f"| {basis} | {label} | {held} of {len(pairs)} | {width:.0%} | {median(errors):.1%} | {max(errors):.1%} |"
+        )
+    return traces
+
+
+def speed(traces):
+    calls = sum(len(stretch.context) for trace in traces for stretch in trace.stretches)
+    copies = -(-CALLS // calls)
+    stored = [msgpack.encode(trace) for trace in traces] * copies
+    started = time.process_time()
+    loaded = [msgpack.decode(data, type=tracing.Trace) for data in stored]
+    curve_of(loaded, shapes_of(loaded))
+    print(f"\nFrom stored traces, {calls * copies:,} calls take {time.process_time() - started:.2f} s of CPU.")
+
+
+if __name__ == "__main__":
+    speed(accuracy())
