@@ -1,5 +1,7 @@
 """Tokens saved on real tools' outputs, and what survived, for ctxmeter and for Headroom's proxy.
 
+Then the saving on the corpus's transcripts, and how time grows. `benchmarks.replay` puts Headroom on whole sessions.
+
     python -m benchmarks.compression
 
 Needs rg, jq, gcc, make, cmake, cargo, node and java, the tiktoken vocabulary, and the peers (see `peers`).
@@ -15,6 +17,13 @@ from pathlib import Path
 import ctxmeter
 from benchmarks import peers, real_outputs
 from ctxmeter.billing import tokens
+from ctxmeter.insights.whatif.results import Scenario
+from ctxmeter.insights.whatif.summary import what_if
+from ctxmeter.pipeline.importing import import_files
+from ctxmeter.store.database import Store
+from ctxmeter.store.selection import Selection
+from ctxmeter_addon.files import read_flows
+from tests.shared import CORPUS
 from tests.standin import StandIn
 
 HUGE = {
@@ -66,6 +75,18 @@ def compare(outputs, store):
             print(f"| {output.kind} | `{name}` | {row} |", flush=True)
 
 
+def on_transcripts(path):
+    print("\n| Transcripts | Calls | Input bill | Saved at birth | Anchors lost | References lost |")
+    print("|---|--:|--:|--:|--:|--:|")
+    with Store(path) as store:
+        import_files(store, [CORPUS / "transcripts"], read_flows)
+        for agent in ("claude-code", "codex", "pi", None):
+            table = what_if(store, Selection(agent=agent), Scenario(strategies=("compress",)))
+            (row,) = table.strategies
+            harm = f"{row.anchors_lost_count} of {row.anchors:,} | {row.references_lost_count} of {row.references:,}"
+            print(f"| {agent or 'All'} | {table.calls:,} | ${table.input_usd:.0f} | {row.cost_saved:.1%} | {harm} |")
+
+
 def growth(store):
     print("\n| Input | 1 MB, CPU s | 10 MB, CPU s |\n|---|--:|--:|")
     for name, piece in HUGE.items():
@@ -85,6 +106,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         store = Path(folder) / "ctxmeter.db"
         compare(list(real_outputs.make_all(Path(folder))), store)
+        on_transcripts(store)
         growth(store)
 
 

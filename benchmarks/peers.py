@@ -82,10 +82,10 @@ def _running(name, arguments):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     with tempfile.TemporaryDirectory() as home, (Path(home) / "log").open("wb") as log:
-        vocabulary = {"TIKTOKEN_CACHE_DIR": str(folder) for folder in program(name).parents[1].glob(VOCABULARIES)}
+        vocabularies = next(program(name).parents[1].glob(VOCABULARIES), home)
         process = subprocess.Popen(
             [program(name), *arguments, str(port)],
-            env={"HOME": home, "PATH": os.defpath, **OFFLINE, **vocabulary},
+            env={"HOME": home, "PATH": os.defpath, "TIKTOKEN_CACHE_DIR": str(vocabularies), **OFFLINE},
             cwd=home,
             stdin=subprocess.DEVNULL,
             stdout=log,

@@ -151,3 +151,7 @@ def test_every_line_behind_a_pointer_is_in_a_target_that_is_still_visible(result
 def test_deep_nesting_passes_through(text):
     assert compress_result(text, None, ASSUMED_ROUTE) is None
     assert outlines.outline(text, "a.js") is None
+
+
+def test_code_that_would_parse_in_quadratic_time_gets_no_outline():
+    assert outlines.outline("function f() {}\n" + "a<b," * 2_000, "a.ts") is None

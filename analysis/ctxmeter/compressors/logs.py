@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from ctxmeter.compressors.shrinking import Shrunk
 
 FEWEST_FOLDED = 30
+FEWEST_UNTIMED = 100  # fewer lines of one form are more likely results than logging
 LONGEST_LINE = 2_000
 TIME = re.compile(
     r"(?:\d{4}[-/]\d\d[-/]\d\d[T ]+|\d\d/[A-Z][a-z]{2}/\d{4}[: ]|[A-Z][a-z]{2} +\d\d? )?"
@@ -17,8 +18,9 @@ TIME = re.compile(
 )
 LEVEL = re.compile(r"\[?(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL|CRITICAL)\b")
 TROUBLE = re.compile(
-    r"(?<!std)err(?:or|no|\b)|warn|fail|fatal|panic|critical|exception|traceback|assert|denied|refused|timed out|timeout"
-    r"|killed|abort|segfault|not found|not ok|cannot|can't|could not|unable|invalid|missing|expected|undefined"
+    r"(?<!std)err(?:or|no|\b)|warn|fail|fatal|panic|critical|exception|traceback|assert|denied|refused"
+    r"|timed out|timeout|killed|abort|segfault|not found|not ok|cannot|can't|could not|unable|invalid|missing"
+    r"|expected|undefined"
     r"|(?:http/[\d.]+\"|status\W{1,3}|code\W{1,3}) ?[45]\d\d\b|\.[a-z]{1,4}[:(]\d+[:,]\d"
 )
 NO_TROUBLE = re.compile(
@@ -44,7 +46,7 @@ def fold(text: str) -> Shrunk | None:
     entries, timed = _entries(text.split("\n"))
     masked = VARIABLE.sub("0", "\0".join(entries)).split("\0")
     repeats = Counter(masked)
-    if len(masked) != len(entries) or (not timed and max(repeats.values()) < FEWEST_FOLDED):
+    if len(masked) != len(entries) or (not timed and max(repeats.values()) < FEWEST_UNTIMED):
         return None
     shown, templates = _choose(entries, masked, None if timed else repeats)
     if not timed:
@@ -104,7 +106,7 @@ def _is_trouble(entry: str) -> bool:
 def _is_repetitive(line: str, mask: str, repeats: Counter[str]) -> bool:
     """Without times, only a line of words and numbers that recurs very often is taken for logging."""
     return (
-        repeats[mask] >= FEWEST_FOLDED
+        repeats[mask] >= FEWEST_UNTIMED
         and len(WORD.findall(mask)) >= 2
         and (mask != line or not line[0].isspace())
         and not NUMBERED_MATCH.match(line)

@@ -39,7 +39,8 @@ TRANSPARENT = frozenset(
 )
 DEEPEST = 8
 SIGNATURE_CHARS = 200
-LARGEST_BYTES = 1_000_000  # past this a file is generated, and recovering from syntax errors gets slow
+LARGEST_CHARS = 1_000_000  # past this a file is generated
+MOST_AMBIGUOUS = 1_500
 
 
 def suffix_of(path: str) -> str:
@@ -50,7 +51,7 @@ def outline(text: str, path: str, first_line: int = 1) -> Shrunk | None:
     """`text` may be a part of the file, and may have line numbers in front."""
     from tree_sitter import Parser
 
-    if suffix_of(path) not in GRAMMARS or len(text) > LARGEST_BYTES:
+    if suffix_of(path) not in GRAMMARS or len(text) > LARGEST_CHARS or _ambiguity(text) > MOST_AMBIGUOUS:
         return None
     if numbered := PREFIX.match(text):
         text, first_line = without_numbers(text), int(numbered[1])
@@ -61,6 +62,11 @@ def outline(text: str, path: str, first_line: int = 1) -> Shrunk | None:
         for node, body, level in _definitions(tree.root_node, 0, 0)
     ]
     return Shrunk("\n".join(entries), "outline with line ranges", lossy=True) if entries else None
+
+
+def _ambiguity(text: str) -> int:
+    """In one expression each `a < b,` may open a list of types, and the parser's time and memory go with the square."""
+    return max(statement.count("<") for statement in text.split(";"))
 
 
 @cache

@@ -14,8 +14,9 @@ SHARE_KEPT = 0.3
 NEIGHBOUR_WEIGHT = 0.25  # "It" and "This" lean on the sentence before
 GAP = "[…] "
 UNIT = re.compile(
-    r"```.*?(?:```|\Z)\s*|.+?(?:[.?!]['\")\]]?\s+(?=[^a-z])|[。？！]\s*|\n\s*\n|\n(?=[-*#|`]|\d+\. )|\Z)", re.S
-)  # noqa: RUF001
+    r"```.*?(?:```|\Z)\s*|.+?(?:[.?!]['\")\]]?\s+(?=[^a-z])|[\u3002\uff1f\uff01]\s*|\n\s*\n|\n(?=[-*#|`]|\d+\. )|\Z)",
+    re.S,
+)
 """A fenced block of code, a list item or a sentence, with the space after it."""
 
 

@@ -62,7 +62,7 @@ def shrink(body: str, origin: Origin, *, lossy: bool) -> list[Shrunk]:
     for step in STEPS_FOR_A_READ if origin.verbatim else STEPS:
         if (step.lossy and not lossy) or step.avoids & shape:
             continue
-        given = body.replace("\r\n", "\n") if step.lossy else body
+        given = body.replace("\r\n", "\n").removesuffix("\r") if step.lossy else body
         shrunk = step.compressor(given)
         if shrunk is not None and clearly_smaller(shrunk.text, given):
             done.append(shrunk)

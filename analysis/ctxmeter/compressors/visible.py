@@ -1,4 +1,4 @@
-"""An index of the tool results, and of the text written by tool calls, that the model can still see, for finding repeats."""
+"""An index of what the model can still see: tool results, and the text that its edits wrote."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
