@@ -120,4 +120,4 @@ def _clearing(view: View) -> Clearing | None:
     if edit is None or edit.position is None:
         return None
     keep = len(view.calls) - bisect_left(view.calls, edit.position, key=lambda call: call.position)
-    return Clearing(trigger_tokens=1, keep=keep, exclude_tools=edit.spared_tools)
+    return Clearing(trigger_tokens=1, keep=keep, exclude_tools=edit.spared_tools, clear_inputs=edit.cleared_inputs)

@@ -2,8 +2,9 @@
 
 from ctxmeter.agents import first_prompt
 from ctxmeter.compressors import numbering
+from ctxmeter.compressors.notes import remark
 from ctxmeter.compressors.passages import compress_passages
-from ctxmeter.compressors.router import Compressed, compress_result, with_note
+from ctxmeter.compressors.router import Compressed, compress_result
 from ctxmeter.compressors.shrinking import clearly_smaller
 from ctxmeter.compressors.visible import Visible
 from ctxmeter.conversation import Block, Kind, Role
@@ -39,6 +40,6 @@ class Compress(AtBirth):
 
 def _thinned(item: Item) -> Compressed | None:
     if (snapshot := snapshot_of(item)) and (thinned := numbering.thin(snapshot.lines)):
-        lines = with_note(snapshot.lines, [thinned], item.block.text, None)
+        lines = f"{remark(thinned.legend)}\n{thinned.text}"
         return Compressed(snapshot.with_lines(lines)) if clearly_smaller(lines, snapshot.lines) else None
     return None

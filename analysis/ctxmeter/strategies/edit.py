@@ -42,6 +42,7 @@ class Edit(Struct, frozen=True, omit_defaults=True):
     order: tuple[int, ...] = ()
     """The ids of the tool definitions."""
     spared_tools: tuple[str, ...] = ()
+    cleared_inputs: tuple[str, ...] = ()
 
     @property
     def lasting(self) -> bool:

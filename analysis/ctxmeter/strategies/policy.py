@@ -50,6 +50,11 @@ class CacheState(NamedTuple):
     idle_seconds: float | None
     """Since the thread's previous call; None if we did not see it."""
 
+    @property
+    def is_cold(self) -> bool:
+        """All after the frontier will be written anew, whatever we do."""
+        return self.warm <= self.frontier
+
     def still_read(self, changed: int) -> int:
         """The items that are read if the one at this index changes."""
         if changed >= self.warm:

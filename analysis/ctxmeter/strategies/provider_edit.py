@@ -11,7 +11,7 @@ class ProviderEdit(Policy):
 
     def choose(self, moment: Moment) -> None:
         view = moment.view
-        if moment.cache.warm > moment.cache.frontier or not (old := old_results(view, max(self.options.keep, 1))):
+        if not moment.cache.is_cold or not (old := old_results(view, max(self.options.keep, 1))):
             return
         free = (each for each in clearances(view, view.results[old].index) if each.first_changed >= moment.cache.warm)
         best = max(free, key=lambda each: each.freed, default=None)

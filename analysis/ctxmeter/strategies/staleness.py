@@ -7,6 +7,7 @@ from math import exp, inf
 from typing import NamedTuple
 
 from ctxmeter.agents import Action, FileSpan, tool_use
+from ctxmeter.conversation import Kind
 from ctxmeter.strategies.eviction import (
     LONG_ARGUMENT_CHARS,
     NOTE_TOKENS,
@@ -17,8 +18,10 @@ from ctxmeter.strategies.eviction import (
 from ctxmeter.strategies.snapshots import snapshot_of
 from ctxmeter.strategies.view import CHARS_PER_TOKEN, Item, View
 
-USUAL_PATIENCE = 30
+USUAL_PATIENCE = 36
 """The calls for which a file stays in the working set after it was last read or changed."""
+BRIEF = 1 / 8
+"""Of the patience, for a result that shows only a part of a file, or a file that the agent has since begun to edit."""
 FADING = 2 / 3  # of the patience: the calls in which the chance that a file is needed again falls to 1/e
 
 
@@ -49,6 +52,8 @@ class Staleness:
         """What may ever be evicted, in the order of the window."""
         self._files: dict[int, tuple[str, ...]] = {}
         self._touched: dict[str, int] = {}
+        self._changed: set[str] = set()
+        self._partial: set[int] = set()
         self._reads: defaultdict[str, list[tuple[FileSpan, Item]]] = defaultdict(list)
         self._superseded: dict[int, int] = {}
         self._results_seen = 0
@@ -77,20 +82,26 @@ class Staleness:
         if since is None:
             since = item.step + patience / USUAL_PATIENCE
             for name in files:
-                since = max(since, self._touched[name] + patience)
+                since = max(since, self._touched[name] + patience * self._share(item, name))
         if since <= self._view.step:
             return Stale(item, item.size - NOTE_TOKENS, since)
         if replaced > SMALLEST_EVICTED:
             return Stale(item, replaced - NOTE_TOKENS, item.step + 1, only_replaced=True)
         return None
 
-    def chance_of_use(self, result: Item, patience: float) -> float:
-        if result.index in self._superseded:
+    def chance_of_use(self, item: Item, patience: float) -> float:
+        if item.index in self._superseded or item.size <= SMALLEST_EVICTED:
             return 0
         if patience == inf:
             return 1
-        idle = [self._view.step - self._touched[name] for name in self._files.get(result.index, ())]
+        step, names = self._view.step, self._files.get(item.index, ())
+        idle = [(step - self._touched[name]) / self._share(item, name) for name in names]
         return exp(-min(idle) / (patience * FADING)) if idle and patience else 0
+
+    def _share(self, item: Item, name: str) -> float:
+        """Later edits mostly quote what earlier ones wrote, so an edit's arguments get the full patience."""
+        brief = item.block.kind is not Kind.TOOL_CALL and (name in self._changed or item.index in self._partial)
+        return BRIEF if brief else 1
 
     def _exchange(self, result: Item) -> list[Candidate]:
         if (call := result.pair) is None:
@@ -98,12 +109,15 @@ class Staleness:
         use = tool_use(call.block)
         spans, failed = use.reads + use.changes, result.block.is_error
         files = self._touch([span.path for span in spans], call.step)
+        self._changed.update(posixpath.basename(span.path) for span in use.changes)
+        if not all(span.whole for span in use.reads):
+            self._partial.add(result.index)
         if use.action is Action.READ and len(spans) == 1 and not failed:
             self._supersede(spans[0], result)
+        self._files[call.index] = self._files[result.index] = files
         found = []
         if is_evictable(result):
             found.append(Candidate(result, files))
-            self._files[result.index] = files
         if call.size > SMALLEST_EVICTED and not is_protected(call):
             quoted = sum(len(anchor) for anchor in use.anchors if len(anchor) > LONG_ARGUMENT_CHARS)
             found.append(Candidate(call, files, 0 if failed or call.removed else quoted / CHARS_PER_TOKEN))

@@ -1,5 +1,6 @@
 """When removing stale content pays for the part of the cache that it breaks."""
 
+from functools import cache
 from operator import itemgetter
 
 from ctxmeter.billing.cache_rules import CacheStyle
@@ -15,8 +16,10 @@ RENT_SHARE = 0.6
 """Stale content goes once the reads paid for it add up to this share of the price of removing it."""
 CALLS_TO_COME = 0.4
 """As a share of the calls so far: the longer a thread has run, the longer it is likely to go on."""
+COLD_PATIENCE = 0.6
 REGRET = 3
-"""Clearing a result that is needed again is taken to cost this many times its size."""
+"""Clearing a result that is needed again is taken to cost this many times its size, plus that of asking."""
+ASKING_TOKENS = 300
 WEIGHED_PER_CALL = 32  # a longer list is weighed less often, so that a call's work stays bounded
 
 
@@ -32,14 +35,14 @@ class _Weighing(Policy):
         self._staleness = Staleness(view)
 
     def patience(self, moment: Moment) -> float:
-        """With no cache, stale content costs ten times as much to keep."""
-        return patience_for(self.options.boldness) / (2 if moment.cache.rules.style is CacheStyle.NONE else 1)
+        """Shorter when there is no cache to break: the chance may not come again soon."""
+        return patience_for(self.options.boldness) * (COLD_PATIENCE if moment.cache.is_cold else 1)
 
     def limit(self, moment: Moment, to_weigh: int) -> int:
         """The first item that must stay whatever its age; 0 if this call is not one on which to weigh."""
         view, cache = moment.view, moment.cache
         old = old_results(view, ALWAYS_KEPT)
-        cold = cache.warm <= cache.frontier and cache.rules.style is not CacheStyle.NONE
+        cold = cache.is_cold and cache.rules.style is not CacheStyle.NONE
         if not old or not (cold or view.step % (1 + to_weigh // WEIGHED_PER_CALL) == 0):
             return 0
         return (view.results[old].pair or view.results[old]).index
@@ -101,7 +104,12 @@ class ClearWhenItPays(_Weighing):
         self._staleness.update()
         patience, standing = self.patience(moment), view.latest(EditKind.CLEAR)
         waited = view.step - (view.item_at(standing.position).step if standing and standing.position else 0)
-        options = clearances(view, limit, lambda result: self._staleness.chance_of_use(result, patience) * result.size)
+
+        @cache
+        def risk(item: Item) -> float:
+            return self._staleness.chance_of_use(item, patience) * (item.size + ASKING_TOKENS)
+
+        options = clearances(view, limit, risk)
         gain, best = max(
             ((_gain(moment, each, waited), each) for each in options), key=itemgetter(0), default=(0, None)
         )
@@ -113,6 +121,6 @@ def _gain(moment: Moment, clearance: Clearance, waited: int) -> float:
     read, freed = moment.rates.cache_read, clearance.freed
     cost = rebuild_cost(moment, clearance.first_changed, freed, freed * (clearance.first_changed < moment.cache.warm))
     worth = freed - REGRET * clearance.at_risk
-    if worth <= 0 or freed * read * waited / 2 < cost:
+    if worth <= 0 or freed * read * waited / 2 < RENT_SHARE * cost:
         return 0
     return worth * read * CALLS_TO_COME * moment.view.step - cost

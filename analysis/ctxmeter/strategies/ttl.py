@@ -41,7 +41,7 @@ class Ttl(Policy):
             moment.make(Edit(EditKind.LIFETIME, moment.directive_key, lifetimes=lifetimes))
         frontier = view.latest(EditKind.FRONTIER)
         moved = frontier is not None and frontier.history == view.tip.id
-        if settled > lifetimes[1] and cache.warm <= cache.frontier and cache.idle_seconds and not moved:
+        if settled > lifetimes[1] and cache.is_cold and cache.idle_seconds and not moved:
             move_frontier(moment, len(view.items) - len(view.newborn()))
 
     def evicts(self, moment: Moment) -> bool:

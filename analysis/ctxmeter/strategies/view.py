@@ -104,7 +104,7 @@ class View:
 
     def holds(self) -> list[Edit]:
         """The holds of the latest request that made any. Each replaces those before it."""
-        made = self.directives.get(EditKind.HOLD, ())
+        made = self.directives.get(EditKind.HOLD, [])
         return list(takewhile(lambda edit: edit.history == made[-1].history, reversed(made)))
 
     def item_at(self, position: Position) -> Item:
@@ -189,7 +189,8 @@ class View:
         for call in self.calls:
             due = edit.position is not None and call.position < edit.position
             due = due and call.block.name not in edit.spared_tools
-            if (result := call.pair) and result.cleared != due:
-                result.cleared = due
-                self.removals.append(result)
-                self._touch(result.index)
+            for item, cleared in ((call, due and call.block.name in edit.cleared_inputs), (call.pair, due)):
+                if item and item.cleared != cleared:
+                    item.cleared = cleared
+                    self.removals.append(item)
+                    self._touch(item.index)

@@ -36,13 +36,13 @@ class Study:
             self.billed_steps = Preparer(session, sizer, Scenario()).steps(as_billed=True)
         self.blind = predict(self.billed_steps, self._scales)
         learned = any(step.rules.best_effort or step.call.source is Source.TRANSCRIPT for step in self.billed_steps)
-        self._predictions = predict(self.billed_steps, self._scales, learn=False) if learned else self.blind
+        self.by_rules = predict(self.billed_steps, self._scales, learn=False) if learned else self.blind
         if any(call.reply.cleared_tokens for call in calls):
-            self._predictions = list(map(_trusted_if_cleared, self.billed_steps, self._predictions))
+            self.by_rules = list(map(_trusted_if_cleared, self.billed_steps, self.by_rules))
 
     def replay(self, strategy: Strategy) -> tuple[list[Billed], Counter[EditKind]]:
         replay = Replay(strategy, self._scales, self._judge, self.rates)
-        return replay.run(self.steps, self._predictions), replay.made
+        return replay.run(self.steps, self.by_rules), replay.made
 
     @cached_property
     def untouched(self) -> list[Billed]:
@@ -55,9 +55,7 @@ class Study:
             return [billed.usd for billed in self.untouched]
         modelled = self.untouched
         if self.billed_steps is not self.steps:
-            modelled = Replay(parse(OFF), self._scales, self._judge, self.rates).run(
-                self.billed_steps, self._predictions
-            )
+            modelled = Replay(parse(OFF), self._scales, self._judge, self.rates).run(self.billed_steps, self.by_rules)
         costs = [prices.cost_of(step.call) for step in self.steps]
         rows = zip(self.steps, costs, self.untouched, modelled, strict=True)
         return [

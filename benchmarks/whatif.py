@@ -1,0 +1,128 @@
+"""The what-if on the corpus: savings and harm, the back-test, and speed. Run `python -m benchmarks.whatif`."""
+
+import hashlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.whatif.sessions import random_session
+
+from ctxmeter.insights.whatif.results import Scenario
+from ctxmeter.insights.whatif.session import what_if_of
+from ctxmeter.insights.whatif.study import Study
+from ctxmeter.insights.whatif.summary import summarise, what_if
+from ctxmeter.insights.wording import dollars, percent
+from ctxmeter.store.database import Store
+from ctxmeter.store.selection import Selection
+from ctxmeter.store.sessions import list_sessions, load_session
+from ctxmeter.strategies import Options
+from tests.shared import CORPUS, SHARED
+
+BINDING_MODEL = "claude-opus-5-6"
+AGENTS = ("claude-code", "pi", "codex", "gemini-cli")
+SHARES = ("nominal_saved", "cost_saved", "cost_saved_no_cache", "cost_saved_of_messages", "net_saved")
+HARM = ("anchors_lost", "references_lost")
+TITLES = ("Tokens", "Input bill", "With no cache", "Message content", "Net", "Anchors lost", "References lost")
+
+
+def is_tuning(session):
+    """The half on which `auto`'s constants were chosen."""
+    return hashlib.sha256(session.key.encode()).digest()[0] % 2 == 0
+
+
+def table(title, columns, rows):
+    print(f"\n### {title}\n\n| {' | '.join(columns)} |\n|---|{'--:|' * (len(columns) - 1)}")
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |")
+
+
+def strategy_table(title, labelled):
+    def figures(row):
+        shares = [percent(getattr(row, name)) for name in SHARES + HARM]
+        return *shares, percent(row.spread.worst.cost_saved), percent(row.spread.not_dearer)
+
+    columns = ("", *TITLES, "Worst session", "At most 2% dearer")
+    table(title, columns, [(label, *figures(row)) for label, row in labelled])
+
+
+def imported(folder, name, *sources):
+    path = folder / f"{name}.db"
+    command = [sys.executable, "-m", "ctxmeter_cli", "import", *map(str, sources)]
+    subprocess.run(command, env=os.environ | {"CTXMETER_DB": str(path)}, capture_output=True, check=True)
+    return Store(path)
+
+
+def sessions_of(store, agent=None):
+    return [load_session(store, row.id) for row in list_sessions(store, Selection(agent=agent))]
+
+
+def timed(action):
+    started = time.process_time()
+    action()
+    return time.process_time() - started
+
+
+def halves(sessions, scenario):
+    results = {session.id: what_if_of(session, scenario) for session in sessions}
+    tuning = {session.id for session in sessions if is_tuning(session)}
+    for label, ids in (("tuning half", tuning), ("other half", results.keys() - tuning), ("all", results)):
+        for row in summarise({each: results[each] for each in ids}, scenario).strategies:
+            yield f"`{row.name}`, {label} ({len(ids)})", row
+
+
+def savings(store):
+    for agent in AGENTS:
+        result = what_if(store, Selection(agent=agent))
+        title = f"{agent}: {result.sessions} sessions, {result.calls:,} calls, {dollars(result.input_usd)} of input"
+        strategy_table(title, [(f"`{row.name}`", row) for row in result.strategies])
+    sessions = sessions_of(store, "claude-code")
+    strategy_table("Claude Code, by half", halves(sessions, Scenario(("batched", "auto"))))
+    bound = Scenario(("compress", "ttl", "provider-edit", "auto"), model=BINDING_MODEL)
+    strategy_table(f"Claude Code under {BINDING_MODEL}", halves(sessions, bound))
+    dial = {boldness: Scenario(("auto",), Options(boldness=boldness)) for boldness in (0, 0.25, 0.5, 0.75, 1)}
+    rows = [(each, what_if(store, Selection(agent="claude-code"), dial[each]).strategies[0]) for each in dial]
+    strategy_table("Claude Code, `auto` by boldness", rows)
+
+
+def backtest_row(label, store, agent=None):
+    test = what_if(store, Selection(agent=agent), Scenario(("off",))).backtest
+    studies = [Study(session, Scenario(), with_harm=False) for session in sessions_of(store, agent)]
+    by_rules = [prediction.matched for study in studies for prediction in study.by_rules]
+    unlearned = sum(by_rules) / len(by_rules) if by_rules else None
+    return label, f"{test.calls:,}", percent(test.calls_matched), percent(test.cost_error), percent(unlearned)
+
+
+def backtests(store, folder):
+    rows = [backtest_row(agent, store, agent) for agent in AGENTS]
+    for provider in sorted(path for path in (CORPUS / "providers").iterdir() if path.is_dir()):
+        if recordings := sorted(provider.glob("*cach*.har")):
+            with imported(folder, provider.name, *recordings) as recorded:
+                rows.append(backtest_row(f"{provider.name} ({len(recordings)} recordings)", recorded))
+    table("Back-test", ("", "Calls", "Matched", "Cost error", "Matched with nothing learned"), rows)
+
+
+def speed(first, again):
+    rows = [("The whole table, for the corpus", f"{first:.1f}"), ("Again, from stored results", f"{again:.2f}")]
+    for calls in (500, 1000, 2000, 4000):
+        session = random_session(1, calls, disruptions=False)
+        rows.append(
+            (f"One scripted thread of {calls:,} calls", f"{timed(lambda s=session: what_if_of(s, Scenario())):.1f}")
+        )
+    table("Speed", ("", "CPU seconds"), rows)
+
+
+def main():
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ.update(HOME=scratch, CTXMETER_OFFLINE="1", TIKTOKEN_CACHE_DIR=str(SHARED / "tiktoken"))
+        with imported(Path(scratch), "corpus", CORPUS / "transcripts") as store:
+            first, again = timed(lambda: what_if(store)), timed(lambda: what_if(store))
+            savings(store)
+            backtests(store, Path(scratch))
+        speed(first, again)
+
+
+if __name__ == "__main__":
+    main()
