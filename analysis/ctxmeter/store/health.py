@@ -90,12 +90,13 @@ def folder(store: Path) -> Path:
 
 def proxies(store: Path) -> list[Proxy]:
     """Those that are running now."""
-    return [proxy for proxy in _every_proxy(store) if time.time() - proxy.seen < SILENT_SECONDS]
+    return [proxy for proxy in _proxies_by_file(store).values() if time.time() - proxy.seen < SILENT_SECONDS]
 
 
 def problems(store: Path, run: str | None = None) -> list[Problem]:
     """Totals by kind over all proxies, past and present, or over one `run`."""
-    found = [each for proxy in _every_proxy(store) if run in (None, proxy.run) for each in proxy.problems.values()]
+    chosen = [proxy for proxy in _proxies_by_file(store).values() if run in (None, proxy.run)]
+    found = [problem for proxy in chosen for problem in proxy.problems.values()]
     counts: Counter[str] = Counter()
     latest = {}
     for problem in sorted(found, key=lambda problem: problem.last_at):
@@ -104,9 +105,16 @@ def problems(store: Path, run: str | None = None) -> list[Problem]:
     return [Problem(kind, count, latest[kind].last_at, latest[kind].detail) for kind, count in counts.most_common()]
 
 
-def _every_proxy(store: Path) -> list[Proxy]:
-    found = []
+def forget(store: Path, before: float) -> None:
+    """Drops the counts of proxies that had stopped by then."""
+    for file, proxy in _proxies_by_file(store).items():
+        if max(proxy.started, proxy.seen, *(problem.last_at for problem in proxy.problems.values())) < before:
+            file.unlink(missing_ok=True)
+
+
+def _proxies_by_file(store: Path) -> dict[Path, Proxy]:
+    found = {}
     for file in sorted(folder(store).glob("*.json")):
         with suppress(OSError, DecodeError):  # being created or removed just now
-            found.append(json.decode(file.read_bytes(), type=Proxy))
+            found[file] = json.decode(file.read_bytes(), type=Proxy)
     return found

@@ -1,0 +1,54 @@
+"""Deleting old data from the store and from the files beside it."""
+
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from ctxmeter.errors import CtxmeterError
+from ctxmeter.pipeline.rewriting import forgetting
+from ctxmeter.store import health, memory, pruning
+from ctxmeter.store.database import Store
+from ctxmeter.store.sessions import SessionRow, list_sessions
+
+
+class Plan(Struct, frozen=True):
+    doomed: list[SessionRow]
+    spared: list[SessionRow]
+    """Chosen, but rewritten: resuming one needs its edits and originals."""
+    before: float | None
+
+
+def plan(store: Store, before: float | None, session_ids: Collection[int], *, rewritten_too: bool) -> Plan:
+    """Sessions that were last active before a time, or that are named; with both, those that are both."""
+    sessions = list_sessions(store)
+    if unknown := set(session_ids) - {session.id for session in sessions}:
+        raise CtxmeterError(f"There is no session {min(unknown)}. `ctxmeter sessions` lists them.")
+    chosen = [
+        session
+        for session in sessions
+        if (before is None or session.updated < before) and (not session_ids or session.id in session_ids)
+    ]
+    kept = set() if rewritten_too else forgetting.resumable(store)
+    return Plan(
+        doomed=[session for session in chosen if session.id not in kept],
+        spared=[session for session in chosen if session.id in kept],
+        before=None if session_ids else before,
+    )
+
+
+def prune(store: Store, plan: Plan, *, text_only: bool) -> int:
+    """Returns the bytes given back."""
+    size = _size(store)
+    ids = [session.id for session in plan.doomed]
+    forgetting.forget(store, ids, plan.before)
+    (pruning.delete_text if text_only else pruning.delete_sessions)(store, ids)
+    memory.forget(store.path)
+    if plan.before is not None:
+        health.forget(store.path, plan.before)
+    pruning.give_space_back(store)
+    return max(size - _size(store), 0)
+
+
+def _size(store: Store) -> int:
+    files = (file for file in store.path.parent.iterdir() if file.name.startswith(store.path.name))
+    return sum(file.stat().st_size for file in files if file.is_file())

@@ -1,0 +1,68 @@
+"""Every command, timed on a store of 10,000 calls and on one of 100,000.
+
+    python -m benchmarks.commands [--calls 10000 100000]
+
+"First" is the run that has to analyse every session; it is paid once, and by `import` or the proxy in real use.
+"""
+
+import argparse
+import os
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks import large_store
+from ctxmeter.compressors.notes import original_id
+from ctxmeter.store.database import Store
+from ctxmeter.store.texts import expand
+from tests.proxy import ctxmeter
+
+REPEATS = 3
+
+
+def seconds(arguments, home):
+    environment = os.environ | {"HOME": str(home), "CTXMETER_DB": str(home / "ctxmeter.db"), "CTXMETER_OFFLINE": "1"}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+    began = time.perf_counter()
+    ctxmeter(*arguments, env=environment, cwd=home, check=arguments[0] != "doctor")
+    return time.perf_counter() - began
+
+
+def timings(calls):
+    with tempfile.TemporaryDirectory() as folder:
+        home = Path(folder)
+        large_store.build(home / "ctxmeter.db", calls)
+        with Store(home / "ctxmeter.db") as store:
+            text = expand(store.db.execute("SELECT data FROM text").fetchone()[0]).decode()
+        for command in ("sessions", "report", "whatif", "search --all-projects parser"):
+            yield f"`{command}`, first", seconds(command.split(), home)
+        repeated = (
+            "--help",
+            "status",
+            "recall ID",
+            "sessions",
+            "report",
+            "whatif",
+            "search --all-projects parser",
+            "doctor",
+        )
+        for command in (*repeated, "export calls.parquet", "export calls.csv"):
+            arguments = command.replace("ID", original_id(text)).split()
+            yield f"`{command}`", statistics.median(seconds(arguments, home) for _ in range(REPEATS))
+        yield "`prune --before 45d`", seconds(["prune", "--before", "45d", "--yes"], home)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--calls", nargs="+", type=int, default=[10_000, 100_000])
+    sizes = parser.parse_args().calls
+    columns = [dict(timings(calls)) for calls in sizes]
+    print("| Seconds |", " | ".join(f"{calls:,} calls" for calls in sizes), "|")
+    print("|---|" + "--:|" * len(sizes))
+    for command in columns[0]:
+        print(f"| {command} |", " | ".join(f"{column[command]:.2f}" for column in columns), "|")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""`ctxmeter prune`."""
+
+import json
+import random
+import time
+
+import pytest
+import zstandard
+
+from ctxmeter.pipeline.recorder import Recorder
+from ctxmeter.store.bodies import rebuild
+from ctxmeter.store.database import Store
+from ctxmeter.store.sessions import load_session
+from tests.proxy import Proxy, ctxmeter
+from tests.standin import StandIn
+from tests.traffic import TOOLS, Scene, asking, post, rows
+
+COMMON = "A file that both sessions read. " * 5
+
+
+@pytest.fixture
+def old_history():
+    """Session 1 is 40 days old, and session 2 is from today."""
+    with Store() as store:
+        scene = Scene(Recorder(store), time.time() - 40 * 86_400)
+        history = scene.read(["Confidential task"], "common.py", COMMON)
+        history = scene.read(
+            history, "confidential/plans.py", "Confidential " + random.Random(0).randbytes(10**5).hex()
+        )
+        scene.ask(history, "Confidential answer of some length")
+        scene = Scene(Recorder(store), time.time() - 600)
+        scene.ask(scene.read(["New task"], "common.py", COMMON), "Done")
+    ctxmeter("search", "--all-projects", "Confidential")
+    return history
+
+
+def totals():
+    return json.loads(ctxmeter("report", "--json").stdout)["totals"]
+
+
+def assert_only_the_new_text_is_left(store_path):
+    packed = rows(store_path, "SELECT data FROM text UNION SELECT skeleton FROM piece UNION SELECT data FROM result")
+    kept = [*(file.read_bytes() for file in store_path.parent.iterdir()), *(zstandard.decompress(r[0]) for r in packed)]
+    assert not any(b"onfidential" in data for data in kept)
+    with Store() as store:
+        assert COMMON in rebuild(store, load_session(store, 2).calls[-1].id).decode()
+
+
+@pytest.mark.parametrize("choice", [("--before", "30d"), ("--session", 1)])
+def test_a_session_goes_with_all_that_only_it_held(choice, old_history, store_path):
+    size = store_path.stat().st_size
+    assert "Deleted 1 session" in ctxmeter("prune", *choice, "--yes").stdout
+    assert store_path.stat().st_size < size - 90_000
+    assert (totals()["sessions"], totals()["calls"]) == (1, 2)
+    assert_only_the_new_text_is_left(store_path)
+
+
+def test_without_its_text_a_session_keeps_its_bill_and_regains_the_text_if_it_goes_on(old_history, store_path):
+    before = totals()
+    ctxmeter("prune", "--before", "30d", "--text-only", "--yes")
+    assert totals() == before
+    assert_only_the_new_text_is_left(store_path)
+    with Store() as store:
+        scene = Scene(Recorder(store), time.time())
+        scene.ask(old_history, "Resumed")
+        assert json.loads(rebuild(store, scene.call.id)) == asking(*old_history)
+        assert (
+            next(iter(load_session(store, 1).calls[-1].request.window.messages)).blocks[0].text == "Confidential task"
+        )
+
+
+def test_nothing_goes_without_a_choice_and_a_yes(old_history):
+    assert "Say what to delete" in ctxmeter("prune", "--yes", check=False).stderr
+    assert "no session 9" in ctxmeter("prune", "--session", 9, "--yes", check=False).stderr
+    asked = ctxmeter("prune", "--before", "30d", input="n\n", check=False)
+    assert "Confidential task" in asked.stdout
+    assert totals()["sessions"] == 2
+
+
+def test_a_rewritten_session_is_spared_unless_the_user_insists(store_path):
+    use = {"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {"command": "cat server.log"}}
+    log = "".join(f"12:00:{n % 60:02} INFO request {n} served in {n % 7} ms\n" for n in range(400))
+    result = {"type": "tool_result", "tool_use_id": "toolu_1", "content": log}
+    history = ["Check the log", {"role": "assistant", "content": [use]}, {"role": "user", "content": [result]}]
+    with StandIn(["Fine"]) as provider, Proxy(provider.url, ctxmeter_strategy="compress") as proxy:
+        post(proxy.url, asking(*history, tools=[TOOLS[0] | {"name": "Bash"}]))
+    ledger = store_path.with_name(f"{store_path.name}.ledger")
+    assert "Sparing 1 rewritten session" in ctxmeter("prune", "--before", "0h", "--yes").stdout
+    assert (len(rows(store_path)), len(rows(ledger, "SELECT * FROM originals"))) == (1, 1)
+    ctxmeter("prune", "--before", "0h", "--rewritten", "--yes")
+    assert (rows(store_path), rows(ledger, "SELECT * FROM originals")) == ([], [])
