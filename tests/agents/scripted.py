@@ -6,6 +6,7 @@ from contextlib import closing
 from datetime import UTC, datetime
 
 from ctxmeter.agents import read_transcript
+from ctxmeter.conversation import Purpose
 
 START = 1_790_000_000
 CLAUDE_SUMMARY = "This session is being continued from a previous conversation. "
@@ -18,6 +19,11 @@ def iso(second):
 def shown(call):
     """The window's messages, each as its blocks' texts."""
     return [[block.text for block in message.blocks] for message in call.request.window.messages]
+
+
+def marks_change(calls):
+    marks = [call.identity.compaction for call in calls if call.identity.purpose is Purpose.TURN]
+    return [number for number in range(1, len(marks)) if marks[number] != marks[number - 1]]
 
 
 class Lines:

@@ -4,12 +4,7 @@ import json
 
 from ctxmeter.agents import is_pruned, read_transcript
 from ctxmeter.conversation import Kind, Outcome, Purpose, Receipt
-from tests.agents.scripted import START, Codex, Gemini, Opencode, Pi, shown
-
-
-def marks_change(calls):
-    marks = [call.identity.compaction for call in calls if call.identity.purpose is Purpose.TURN]
-    return [number for number in range(1, len(marks)) if marks[number] != marks[number - 1]]
+from tests.agents.scripted import START, Codex, Gemini, Opencode, Pi, marks_change, shown
 
 
 def test_codex_counts_each_response_once_whether_its_results_come_before_or_after_the_count(tmp_path):
@@ -73,6 +68,24 @@ def test_a_codex_fork_leaves_the_copied_calls_with_the_thread_that_made_them(tmp
     assert abs(copy.started - original.started) < 5
     assert (own.identity.session, own.identity.thread, own.identity.subagent) == (parent.id, child.id, True)
     assert own.key != copy.key
+
+
+def test_a_codex_fork_that_only_names_its_history_gets_it_from_the_other_rollout(tmp_path):
+    parent = Codex()
+    for text in ("One", "After the fork"):
+        end = len(parent.lines)
+        parent.user(text)
+        parent.reply("Done")
+    parent.lines = [line | {"ordinal": number} for number, line in enumerate(parent.lines)]
+    fork = Codex(500, history_base={"thread_id": parent.id, "end_ordinal_exclusive": end})
+    fork.user("Two")
+    fork.reply("Done")
+    path = fork.write(tmp_path / "sessions/02/rollout-fork.jsonl")
+    [alone] = read_transcript(path)
+    assert (shown(alone), alone.request.window.complete) == ([["Two"]], False)
+    parent.write(tmp_path / f"archived_sessions/rollout-{parent.id}.jsonl")
+    [call] = read_transcript(path)
+    assert (shown(call), call.request.window.complete) == ([["One"], ["Done"], ["Two"]], True)
 
 
 def test_pi_follows_branches_edits_and_compactions(tmp_path):

@@ -8,8 +8,7 @@ from ctxmeter.conversation import Api
 
 
 def _folders() -> list[Path]:
-    home = folder_from("CODEX_HOME", "~/.codex")
-    return [home / "sessions", home / "archived_sessions"]
+    return [folder_from("CODEX_HOME", "~/.codex") / name for name in identity.ROLLOUT_FOLDERS]
 
 
 AGENT = Agent(

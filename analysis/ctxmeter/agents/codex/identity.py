@@ -10,6 +10,7 @@ from ctxmeter.agents.profile import Headers
 from ctxmeter.conversation import History, Identity, Kind, Purpose, Request, Role
 
 NAME = "codex"
+ROLLOUT_FOLDERS = ("sessions", "archived_sessions")
 SUMMARY_OPENINGS = ("Another language model started to solve",)
 SUMMARY_REQUEST = "You are performing a CONTEXT CHECKPOINT COMPACTION"
 

@@ -1,23 +1,23 @@
 """Codex's rollouts: the items of the history in order, with a count of tokens after each reply."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
-from functools import reduce
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
-from ctxmeter.agents.codex.identity import NAME, SUMMARY_OPENINGS, window_mark
-from ctxmeter.agents.codex.threads import Lineage, Thread, time_in
-from ctxmeter.agents.content import injected, message_in, provider_id, string
-from ctxmeter.agents.opening import opens_with
+from ctxmeter.agents.codex.identity import NAME, window_mark
+from ctxmeter.agents.codex.threads import Lineage, Thread, rollout_of, time_in
+from ctxmeter.agents.codex.windows import compacted, extended, wrote_summary
+from ctxmeter.agents.content import message_in, provider_id, string
 from ctxmeter.agents.transcript import Count, Record, Transcript, counts, seconds
 from ctxmeter.conversation import (
     Api,
     Call,
-    History,
     Identity,
-    Kind,
     Message,
     Purpose,
     Receipt,
@@ -28,7 +28,6 @@ from ctxmeter.conversation import (
     Window,
     id_of,
 )
-from ctxmeter.wire.entries import as_tools, is_tool_list
 
 _COPYING_SECONDS = 0.5
 
@@ -52,16 +51,19 @@ def recognises(transcript: Transcript) -> bool:
 
 
 def read(transcript: Transcript) -> Iterator[Call]:
-    log = _Log(transcript)
+    log = _Log((transcript.path,))
     transcript.feed(log.take)
     return iter(log.calls)
 
 
 class _Log:
-    def __init__(self, transcript: Transcript) -> None:
+    def __init__(self, paths: tuple[Path, ...], end: float = math.inf) -> None:
+        self.paths = paths
+        """The file being read, after the forks that led to it."""
+        self.end = end
         self.calls: list[Call] = []
         self.lineage = Lineage()
-        self.unnamed = Thread(transcript.path.stem[-36:], 0, "", "", "", "")  # if the first line is damaged
+        self.unnamed = Thread(paths[-1].stem[-36:], 0, "", "", "", "")  # if the first line is damaged
         self.window = Window()
         self.turn_starts: list[Window] = []
         self.asked: tuple[Window, float] | None = None
@@ -78,7 +80,7 @@ class _Log:
 
     def take(self, line: Record) -> None:
         kind, payload = line["type"], line.get("payload")
-        if payload is None:
+        if payload is None or line.get("ordinal", 0) >= self.end:
             return
         self.now = seconds(line["timestamp"])
         if kind == "response_item":
@@ -86,7 +88,10 @@ class _Log:
         elif kind == "event_msg":
             self._event(payload)
         elif kind == "session_meta":
+            is_first = not self.lineage.threads
             self.lineage.add(payload)
+            if is_first and payload.get("history_base"):
+                self._inherit(payload["history_base"])
         elif kind == "turn_context":
             self._begin_turn(payload)
             self.model = string(payload.get("model")) or self.model
@@ -110,7 +115,7 @@ class _Log:
             if self.asked is None or self.window.messages.last is not self.output[-1]:
                 self.asked, self.output = (self.window, self.ready or self.now), []
             self.output.append(message)
-        self.window = _extended(self.window, message)
+        self.window = extended(self.window, message)
 
     def _event(self, event: Record) -> None:
         kind = event["type"]
@@ -177,32 +182,20 @@ class _Log:
         )
 
     def _compacted(self, payload: Record) -> None:
-        summary = string(payload.get("message"))
-        kept = [message_in(Api.RESPONSES, item) for item in payload.get("replacement_history") or ()]
-        if self.calls and _wrote(self.calls[-1].reply, summary):
-            self.calls[-1].identity.purpose = Purpose.COMPACTION
-        if not kept:
-            kept = [message for message in self.window.messages if _is_prompt(message)]
-            kept.append(injected(message_in(Api.RESPONSES, summary)))
-        self.window, self.asked, self.ready = reduce(_extended, kept, Window()), None, self.now
+        self.window, self.asked, self.ready = compacted(self.window, payload), None, self.now
         self._thread().window += 1
+        if self.calls and wrote_summary(self.calls[-1].reply, payload):
+            self.calls[-1].identity.purpose = Purpose.COMPACTION
 
-
-def _extended(window: Window, message: Message) -> Window:
-    """The tools and the system prompt are the first items."""
-    if not window.messages and is_tool_list(message):
-        return Window(window.tools.extended(as_tools(message)), window.system)
-    if not window.messages and message.role is Role.SYSTEM:
-        return Window(window.tools, History(window.system, message))
-    return Window(window.tools, window.system, History(window.messages, message))
-
-
-def _wrote(reply: Reply, summary: str) -> bool:
-    """Whether this reply was the summary. One that the provider encrypts is not among the items."""
-    blocks = [block for message in reply.messages for block in message.blocks]
-    return not blocks or (blocks[-1].kind is Kind.TEXT and bool(summary) and summary.endswith(blocks[-1].text))
-
-
-def _is_prompt(message: Message) -> bool:
-    texts = (block.kind is Kind.TEXT and not opens_with(block.text, SUMMARY_OPENINGS) for block in message.blocks)
-    return message.role is Role.USER and all(texts)
+    def _inherit(self, base: Record) -> None:
+        """A newer fork does not copy its history: it names a stretch of another rollout."""
+        self.window = Window(complete=False)
+        path = rollout_of(string(base["thread_id"]), near=self.paths[-1])
+        if path is None or path in self.paths:
+            return
+        earlier = _Log((*self.paths, path), min(self.end, base["end_ordinal_exclusive"]))
+        with suppress(OSError):
+            Transcript(path).feed(earlier.take)
+            self.window, self.turn_starts = earlier.window, earlier.turn_starts
+            if not self.lineage.own.parent:
+                self.lineage.own.window = earlier._thread().window

@@ -2,7 +2,10 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
 
+from ctxmeter.agents.codex.identity import ROLLOUT_FOLDERS
 from ctxmeter.agents.content import string
 from ctxmeter.agents.transcript import Record, seconds
 
@@ -13,6 +16,13 @@ def time_in(uuid: str) -> float | None:
     """Codex's ids of threads and turns begin with the millisecond in which they were made."""
     found = _TIME_IN_UUID.match(uuid)
     return int(found[1] + found[2], 16) / 1000 if found else None
+
+
+def rollout_of(thread: str, near: Path) -> Path | None:
+    homes = [folder.parent for folder in near.parents if folder.name in ROLLOUT_FOLDERS][:1]
+    elsewhere = (file for home in homes for name in ROLLOUT_FOLDERS for file in (home / name).rglob("*.jsonl"))
+    files = chain(near.parent.glob("*.jsonl"), elsewhere)
+    return next((file for file in files if thread and file.stem.endswith(thread)), None)
 
 
 @dataclass
