@@ -1,5 +1,7 @@
 """Each kind of content shrinks, and keeps the lines that an agent needs."""
 
+import base64
+import hashlib
 import json
 
 import pytest
@@ -55,6 +57,13 @@ def test_15_failing_tests_keep_their_names_and_messages(passing, failing, ending
     assert len(result) < 0.1 * len(text)
 
 
+def test_a_linkers_messages_and_an_assertions_json_stay_word_for_word():
+    linker = "".join(f"src/shop/cart.c:{n}: undefined reference to `total_{n}'\n" for n in range(1, 40))
+    assert shown(linker, bash("make")) == linker
+    assertion = json.dumps(orders(160)[:9], indent=2)
+    assert assertion in shown("--- PASS: TestCart (0.00s)\n" * 40 + f"want:\n{assertion}\nFAIL", bash("go test -v"))
+
+
 def test_a_short_test_run_shows_which_tests_ran():
     text = "".join(f"tests/test_cart.py::test_the_new_behaviour_{n} PASSED\n" for n in range(6))
     assert shown(text, bash("pytest -v")) == text
@@ -79,6 +88,14 @@ def test_a_log_keeps_errors_tracebacks_rare_events_and_outliers():
     assert in_order(vital, result)
     assert "disk nearly full [x51]" in result
     assert len(result) < 0.02 * len(text)
+
+
+def test_random_ids_do_not_make_log_entries_distinct():
+    def token(n):
+        return base64.urlsafe_b64encode(hashlib.sha1(bytes(n)).digest()[:9]).decode()
+
+    text = "".join(f"INFO:root:cache hit key={token(n)} on pod 7x{token(n + 1)}\n" for n in range(2000))
+    assert len(shown(text)) < 0.02 * len(text)
 
 
 def orders(length):

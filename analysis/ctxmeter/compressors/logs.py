@@ -27,7 +27,13 @@ NO_TROUBLE = re.compile(
     r"(?:err|fail|warn)[a-z_]{0,12}\"?[=:] ?(?:0|null|none|nil|false)(?![\w.])"
     r"|\b0 (?:err|fail|warn)|timeout[a-z_]{0,9}=\d"
 )
-VARIABLE = re.compile(r"(?<![0-9A-Za-z])[0-9a-f]{8,}(?:-[0-9a-f]{4,}){0,4}(?![0-9A-Za-z])|[0-9]+")
+VARIABLE = re.compile(
+    r"(?<![0-9A-Za-z])[0-9a-f]{6,}+(?:-[0-9a-f]{4,}){0,4}(?![0-9A-Za-z])"  # hashes and UUIDs
+    r"|(?<![\w/.-])(?=[\w-]*[0-9][A-Za-z])[\w-]{6,}+(?![/.])"  # other ids, unless part of a path
+    r"|[0-9]+"
+)
+FIELD = re.compile(r"(?<!\w)(\w{1,40}=)([\w-]{6,}+)(?![/.])")
+MOST_NAMES = 50  # a field with more values than this holds ids
 WORD = re.compile(r"[^\W\d]+(?:[./-][^\W\d]+)*")
 NUMBERED_MATCH = re.compile(r"(?:\S+[:-])?\d+[:-](?!\d)")
 
@@ -44,7 +50,7 @@ def fold(text: str) -> Shrunk | None:
     if text.count("\n") < FEWEST_FOLDED:
         return None
     entries, timed = _entries(text.split("\n"))
-    masked = VARIABLE.sub("0", "\0".join(entries)).split("\0")
+    masked = VARIABLE.sub("0", _without_field_ids("\0".join(entries))).split("\0")
     repeats = Counter(masked)
     if len(masked) != len(entries) or (not timed and max(repeats.values()) < FEWEST_UNTIMED):
         return None
@@ -56,6 +62,12 @@ def fold(text: str) -> Shrunk | None:
     counts = {template.first: f" [x{template.count}]" for template in templates if template.count > 1}
     folded = "\n".join(entries[index] + counts.get(index, "") for index in sorted(shown))
     return Shrunk(folded, f"{len(shown)} of {len(entries)} entries; [xN] counts those alike", lossy=True)
+
+
+def _without_field_ids(text: str) -> str:
+    values = Counter(name for name, _ in set(FIELD.findall(text))) if "=" in text else {}
+    ids = [name for name, count in values.items() if count > MOST_NAMES]
+    return re.sub(rf"(?<!\w)({'|'.join(ids)})[\w-]++(?![/.])", r"\g<1>0", text) if ids else text
 
 
 def _entries(lines: list[str]) -> tuple[list[str], bool]:

@@ -28,7 +28,7 @@ def thin(text: str) -> Shrunk | None:
             return None  # the lines since the last run would be taken for part of it
         offset = int(first[1]) - index
         index = _thin_run(lines, index, first)
-    return Shrunk("\n".join(lines), f"only every {EVERY}th line is numbered")
+    return Shrunk("\n".join(lines), f"every {EVERY}th line numbered")
 
 
 def _thin_run(lines: list[str], start: int, first: re.Match[str]) -> int:

@@ -12,6 +12,7 @@ MATCH = re.compile(r"((?:[A-Za-z]:\\)?[^\s:\"]{1,400}):([1-9]\d{0,8}):")
 CONTEXT_NUMBER = re.compile(r"-([1-9]\d{0,8})-")
 DIAGNOSTIC = re.compile(r"\d+:| (?:error|warning|note|fatal|assert|\w*(?:Error|Warning|Exception))\b")
 """Compilers write the same prefix, and their messages stay whole."""
+MESSAGE = re.compile(r": \S")  # as linters and linkers write; code has no indent of one space
 LOOKS_LIKE_PATH = re.compile(r"[/\\]|\.[A-Za-z]|^[A-Z][a-z]+file$")
 CONTEXT_LINE = re.compile(r"^(?:\S{1,400}\.\w+-)?[1-9]\d{0,5}-(?!\d)", re.MULTILINE)
 FOLDER = re.compile(r"/\S+")
@@ -34,8 +35,9 @@ def regroup(text: str) -> Shrunk | None:
     regrouped = False
     for is_hit, group in groupby(zip(lines, hits, strict=True), key=lambda pair: pair[1] is not None):
         run = list(group)
-        if is_hit and len(run) >= SHORTEST_RUN:
-            out += [*_by_file([hit for _, hit in run if hit], lead), END]
+        found = [hit for _, hit in run if hit]
+        if is_hit and len(found) >= SHORTEST_RUN and not all(MESSAGE.match(hit.text) for hit in found):
+            out += [*_by_file(found, lead), END]
             regrouped = True
         else:
             out += [line for line, _ in run]

@@ -25,6 +25,7 @@ class Shape(Flag):
     PLAIN = 0
     CODE = auto()
     STRUCTURED = auto()  # matches, a diff, or what an earlier step has reshaped
+    REPORT = auto()  # of tests or a build, whose messages stay word for word
 
 
 class Step(NamedTuple):
@@ -37,18 +38,19 @@ class Step(NamedTuple):
 OUTPUT_ONLY = Shape.CODE | Shape.STRUCTURED
 STEPS = (
     Step(terminal.clean, lossy=True),
-    Step(json_documents.sample, lossy=True, makes=Shape.STRUCTURED),
-    Step(json_documents.respell, makes=Shape.STRUCTURED),
+    Step(terminal.shorten_rules, lossy=True, avoids=OUTPUT_ONLY),
+    Step(passing_tests.fold_passing, lossy=True, avoids=Shape.STRUCTURED, makes=Shape.REPORT),
+    Step(builds.fold_progress, lossy=True, avoids=OUTPUT_ONLY, makes=Shape.REPORT),
+    Step(json_documents.sample, lossy=True, avoids=Shape.REPORT, makes=Shape.STRUCTURED),
+    Step(json_documents.respell, avoids=Shape.REPORT, makes=Shape.STRUCTURED),
     Step(delimited.sample, lossy=True, avoids=OUTPUT_ONLY, makes=Shape.STRUCTURED),
     Step(delimited.fold_constants, avoids=OUTPUT_ONLY, makes=Shape.STRUCTURED),
     Step(diffs.fold_generated, lossy=True),
     Step(diffs.shorten_headers),
-    Step(search_results.regroup, makes=Shape.STRUCTURED),
-    Step(passing_tests.fold_passing, lossy=True, avoids=Shape.STRUCTURED),
-    Step(builds.fold_progress, lossy=True, avoids=OUTPUT_ONLY),
+    Step(search_results.regroup, avoids=Shape.REPORT, makes=Shape.STRUCTURED),
     Step(logs.fold, lossy=True, avoids=OUTPUT_ONLY),
-    Step(listings.regroup, avoids=Shape.CODE),
-    Step(numbering.thin, avoids=Shape.STRUCTURED),
+    Step(listings.regroup, avoids=Shape.CODE | Shape.REPORT),
+    Step(numbering.thin, avoids=Shape.STRUCTURED | Shape.REPORT),
 )
 STEPS_FOR_A_READ = (Step(numbering.thin),)
 

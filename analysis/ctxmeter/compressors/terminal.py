@@ -12,11 +12,14 @@ TROUBLE = re.compile(r"error|warn|fail|fatal", re.IGNORECASE)
 
 def clean(text: str) -> Shrunk | None:
     cleaned = ESCAPE.sub("", text) if "\x1b" in text else text
-    if not cleaned.isascii():
-        cleaned = RULE.sub(r"\1\1\1", cleaned)
     if "\r" in cleaned:
         cleaned = "\n".join(map(_last_drawn, cleaned.split("\n")))
     return Shrunk(cleaned, "terminal codes removed", lossy=True) if cleaned != text else None
+
+
+def shorten_rules(text: str) -> Shrunk | None:
+    shorter = text if text.isascii() else RULE.sub(r"\1\1\1", text)
+    return Shrunk(shorter, "rules shortened", lossy=True) if shorter != text else None
 
 
 def _last_drawn(line: str) -> str:
