@@ -21,6 +21,15 @@ SEAL_CHARS = 300
 SEALED_CHARS_PER_TOKEN = 5.5
 
 NEW_CLAUDE = re.compile(r"claude-(?:fable|mythos|[a-z]+-(?:[5-9]|4[-.][7-9]))(?!\d)")
+_DROPS_THINKING = re.compile(
+    r"claude-(?:3|opus-4(?![-.][5-9]\b)|(?:sonnet|haiku)-4(?![-.][6-9]\b))|gpt-5(?!\.[6-9])|\bo[134]\b|deepseek"
+)
+
+
+@lru_cache(maxsize=256)
+def drops_earlier_thinking(model: str) -> bool:
+    """Whether the provider leaves the thinking of earlier turns out of the prompt."""
+    return bool(_DROPS_THINKING.search(model))
 
 
 @lru_cache(maxsize=256)
@@ -64,8 +73,9 @@ class Sizer:
     def factor(self, model: str) -> float:
         return self._factors.get(model) or usual_factor(model)
 
-    def tokens(self, block: Block, model: str) -> float:
-        if block.deferred:
+    def tokens(self, block: Block, model: str, *, loaded: bool = False) -> float:
+        """A deferred tool takes no room until it is `loaded`."""
+        if block.deferred and not loaded:
             return 0.0
         if block.kind is Kind.IMAGE:
             return image_tokens(block.pixels, model)

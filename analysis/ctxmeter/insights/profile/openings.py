@@ -1,0 +1,64 @@
+"""A thread's first call, described so that it can be compared with other threads' without their texts."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from ctxmeter.billing import prices
+from ctxmeter.billing.cache_rules import CacheStyle
+from ctxmeter.billing.sizes import Sizer
+from ctxmeter.conversation import Accuracy, History, Section, Source, id_of
+from ctxmeter.insights.profile.differences import noticed, without_clocks, without_nonces
+from ctxmeter.insights.profile.misses import BEST_EFFORT_TOLERANCE_TOKENS, ESTIMATE_ERROR, TOLERANCE_TOKENS
+from ctxmeter.insights.profile.steps import Step, receipt_of, rules_of, uncached_usd
+
+
+class Opening(NamedTuple):
+    call: int
+    started: float
+    readable_from: float
+    readable_until: float
+    likeness: int
+    """Equal for prefixes that differ only in clocks, nonces and the order of tools."""
+    tools: int
+    system: int
+    system_without_clocks: int
+    has_breakpoint: bool
+    tokens: int
+    """What it would have missed, had the prefix been in the cache."""
+    wasted_usd: float | None
+
+
+def opening_of(steps: list[Step], sizer: Sizer) -> Opening | None:
+    turns = [step for step in steps if step.is_turn]
+    if not turns or turns[0].call.source is not Source.WIRE:
+        return None
+    call = turns[0].call
+    request, rules, receipt, rates = call.billed_request, rules_of(call), receipt_of(call), prices.rates_of(call)
+    tools = [block for _, block in noticed(request.window.tools)]
+    blocks = [*tools, *(block for _, block in noticed(request.window.system))]
+    prefix = rules.readable(min(sum(sizer.tokens(block, call.model) for block in blocks), receipt.input))
+    if not prefix or call.reply.accuracy is Accuracy.ESTIMATED or (rates and rates.cache_read >= rates.fresh):
+        return None
+    tolerance = ESTIMATE_ERROR * prefix + (BEST_EFFORT_TOLERANCE_TOKENS if rules.best_effort else TOLERANCE_TOKENS)
+    missed = prefix - receipt.cache_read if prefix - receipt.cache_read > tolerance else 0
+    exact, clockless, bare = _system_ids(request.window.system)
+    return Opening(
+        call.id,
+        call.started,
+        call.started + (call.first_byte_seconds or 0),
+        call.started + rules.lifetime_seconds,
+        id_of(call.host, call.model, sorted(block.id for block in tools), bare),
+        id_of([block.id for block in tools]),
+        exact,
+        clockless,
+        rules.style is not CacheStyle.BREAKPOINTS
+        or any(mark.position.section < Section.MESSAGES for mark in request.breakpoints),
+        round(missed),
+        uncached_usd(call, missed) - missed * rates.cache_read if rates else None,
+    )
+
+
+@lru_cache(maxsize=64)
+def _system_ids(system: History) -> tuple[int, int, int]:
+    text = "\n".join(block.text for _, block in noticed(system))
+    return id_of(text), id_of(without_clocks(text)), id_of(without_nonces(text))

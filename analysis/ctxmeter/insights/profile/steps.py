@@ -1,0 +1,124 @@
+"""A thread as steps: each call beside the one that it continues, and the state of the cache between them."""
+
+from collections import Counter
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ctxmeter.billing import prices
+from ctxmeter.billing.cache_rules import CacheRules, rules_for
+from ctxmeter.conversation import EMPTY, Block, Call, History, Purpose, Receipt, Role, Thread
+
+
+class Placed(NamedTuple):
+    role: Role
+    block: Block
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """How a history differs from an earlier one, after the messages that open both."""
+
+    shared: int
+    extends: bool
+    removed: list[Placed]
+    kept: list[Placed]
+    added: list[Placed]
+
+    @classmethod
+    def between(cls, old: History, new: History) -> "Change":
+        shared = old.shared_length(new)
+        before, after = placed_since(old, shared), placed_since(new, shared)
+        if not before:
+            return cls(shared, True, [], [], after)
+        unmatched = Counter(block.id for _, block in before)
+        kept: list[Placed] = []
+        added: list[Placed] = []
+        for placed in after:
+            (kept if unmatched[placed.block.id] > 0 else added).append(placed)
+            unmatched[placed.block.id] -= 1
+        return cls(shared, False, [placed for placed in before if unmatched[placed.block.id] > 0], kept, added)
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    call: Call
+    previous: Call | None
+    """The thread's latest ordinary call before this one."""
+    is_turn: bool
+    """An ordinary call: neither a keep-alive nor a request for a summary."""
+    change: Change
+    """In the messages, as the agent sent them."""
+    idle_seconds: float | None
+    """Since a call last used this thread's cache."""
+    lifetime_seconds: int
+    """Of the cache entry that the previous call left."""
+
+    @property
+    def is_cold(self) -> bool:
+        return (self.idle_seconds or 0) > self.lifetime_seconds
+
+
+def placed_since(history: History, length: int) -> list[Placed]:
+    return [Placed(message.role, block) for message in history.since(length) for block in message.blocks]
+
+
+def rules_of(call: Call) -> CacheRules:
+    return rules_for(call.request.api, call.provider, call.model)
+
+
+def receipt_of(call: Call) -> Receipt:
+    return call.reply.receipt or Receipt()
+
+
+def lifetime_after(rules: CacheRules, written: int, written_long: int, before: int | None) -> int:
+    """The lifetime of the newest cache entry. A call that writes nothing only refreshes the one before."""
+    if rules.long_lifetime_seconds and written and written_long >= written:
+        return rules.long_lifetime_seconds
+    return rules.lifetime_seconds if written or before is None else before
+
+
+def steps_of(thread: Thread, summarisers: Container[int]) -> Iterator[Step]:
+    """Calls that were not billed are left out. `summarisers` holds the `id()` of unmarked requests for a summary."""
+    previous: Call | None = None
+    used: float | None = None
+    lifetime: int | None = None
+    for call in thread.calls:
+        if not call.context_tokens:
+            continue
+        rules, receipt = rules_of(call), receipt_of(call)
+        is_turn = call.identity.purpose is Purpose.TURN and id(call) not in summarisers
+        change = Change.between(previous.request.window.messages if previous else EMPTY, call.request.window.messages)
+        idle = None if used is None else max(0.0, call.started - used)
+        yield Step(call, previous, is_turn, change, idle, lifetime or rules.lifetime_seconds)
+        if is_turn:
+            previous = call
+            lifetime = lifetime_after(rules, receipt.cache_write, receipt.cache_write_long, lifetime)
+            if marks := call.billed_request.breakpoints:
+                lifetime = max(lifetime, max(marks).lifetime_seconds)
+        if is_turn or change.shared:
+            used = call.started
+
+
+def input_bands(call: Call) -> list[tuple[int, float]]:
+    """The prompt from its start, as tokens and the rate that they paid. Empty for a model with no price."""
+    rates, receipt = prices.rates_of(call), receipt_of(call)
+    if rates is None:
+        return []
+    long = min(receipt.cache_write_long, receipt.cache_write)
+    bands = (
+        (receipt.cache_read, rates.cache_read),
+        (long, rates.cache_write_long),
+        (receipt.cache_write - long, rates.cache_write),
+        (receipt.fresh, rates.fresh),
+    )
+    return [band for band in bands if band[0]]
+
+
+def uncached_usd(call: Call, tokens: float) -> float:
+    """What the call paid for the first `tokens` that it did not read from the cache."""
+    usd = 0.0
+    for size, rate in input_bands(call)[bool(receipt_of(call).cache_read) :]:
+        usd += min(size, tokens) * rate
+        tokens -= min(size, tokens)
+    return usd
