@@ -1,8 +1,9 @@
 """What `ctxmeter import` does. It needs neither Typer nor Rich, which take longer to load than a repeat does to run."""
 
+import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 from typing import TextIO
@@ -26,6 +27,7 @@ def run_import(names: Sequence[str]) -> int:
     except KeyboardInterrupt:
         _say("Stopped. What was read is stored; run it again to go on.", sys.stderr)
         return INTERRUPTED
+    _show_problems(summary)
     found = summary.files_read or summary.files_unchanged or summary.session_ids
     if found:
         _show_result(summary)
@@ -35,24 +37,20 @@ def run_import(names: Sequence[str]) -> int:
 
 
 def _import(paths: list[Path]) -> ImportSummary:
-    with Store() as store:
-        with _progress("Reading") as progress:
-            summary = import_files(store, paths, _read_traffic, progress)
-        _show_problems(summary)
-        if summary.session_ids:
-            from ctxmeter.insights.refresh import refresh
+    with Store() as store, ExitStack() as shown:
 
-            with _progress("Analysing") as progress:
-                refresh(store, summary.session_ids, progress)
-    return summary
+        @cache
+        def bar(label: str) -> Callable[[int, int], None]:
+            """Made only when there is something to show. It takes the place of the one before."""
+            shown.close()
+            return shown.enter_context(terminal.progress(label))
 
+        def progress(label: str) -> Callable[[int, int], None]:
+            return lambda done, total: bar(label)(done, total)
 
-@contextmanager
-def _progress(label: str) -> Iterator[Callable[[int, int], None]]:
-    """The bar is made only when there is something to show."""
-    with ExitStack() as stack:
-        bar = cache(lambda: stack.enter_context(terminal.progress(label)))
-        yield lambda done, total: bar()(done, total)
+        return import_files(
+            store, paths, _read_traffic, progress("Reading"), progress("Analysing"), os.cpu_count() or 1
+        )
 
 
 def _say(text: str, file: TextIO | None = None) -> None:

@@ -1,7 +1,6 @@
 """Real transcripts, against the totals that a separate reader found in them."""
 
 import json
-from itertools import pairwise
 
 import pytest
 
@@ -9,6 +8,7 @@ from ctxmeter.agents import read_transcript
 from ctxmeter.conversation import Accuracy, Receipt
 from ctxmeter.store.database import Store
 from ctxmeter.store.sessions import load_session
+from tests.agents.scripted import marks_change
 from tests.agents.test_import import imported
 from tests.shared import CORPUS, needs_shared
 
@@ -19,10 +19,8 @@ TRANSCRIPTS = [entry for entry in MANIFEST if entry["file"].startswith("transcri
 
 
 def compactions(calls):
-    threads = {}
-    for call in calls:
-        threads.setdefault(call.identity.thread, []).append(call.identity.compaction)
-    return sum(before != after for marks in threads.values() for before, after in pairwise(marks))
+    threads = {call.identity.thread for call in calls}
+    return sum(len(marks_change([call for call in calls if call.identity.thread == thread])) for thread in threads)
 
 
 @pytest.mark.parametrize("entry", TRANSCRIPTS, ids=lambda entry: entry["file"][-40:])

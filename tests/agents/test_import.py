@@ -146,3 +146,16 @@ def test_opencode_is_read_while_it_runs_and_only_its_changed_sessions(tmp_path):
         summary = imported(log.path)
     assert (summary.new_calls, summary.known_calls) == ({"opencode": 1}, 0)
     assert [problem.line for problem in summary.damaged] == [5]
+
+
+def test_a_second_process_changes_no_figure(tmp_path, monkeypatch):
+    monkeypatch.setattr("ctxmeter.pipeline.importing._BYTES_WORTH_A_PROCESS", 0)
+    for kind in (Claude, Codex, Pi, Gemini):
+        two_turns(kind).write(tmp_path / "history" / f"{kind.__name__}.jsonl")
+    stored = []
+    for processes in (1, 2):
+        with Store(tmp_path / f"{processes}.db") as store:
+            import_files(store, [tmp_path / "history"], None, processes=processes)
+            stored.append([sorted(store.db.execute(f"SELECT * FROM {table}")) for table in ("block", "result")])
+    assert stored[0] == stored[1]
+    assert all(stored[0])

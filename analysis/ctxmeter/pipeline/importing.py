@@ -1,16 +1,17 @@
 """Importing transcripts and saved traffic. It can be repeated: what was read before is skipped."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import batched
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ctxmeter.agents.files import NotATranscriptError, read_transcript
 from ctxmeter.agents.transcript import Transcript
-from ctxmeter.conversation import Accuracy, Call
+from ctxmeter.conversation import Accuracy, Call, Source
 from ctxmeter.errors import CtxmeterError
 from ctxmeter.exchange import Exchange
 from ctxmeter.pipeline.importing_sources import TRAFFIC_SUFFIXES, SourceFile, find_files, reading_order, stamp_of
@@ -18,12 +19,15 @@ from ctxmeter.store.database import Store
 from ctxmeter.store.imports import Imported, Stamp, State, last_import, note_import
 
 if TYPE_CHECKING:
+    from ctxmeter.pipeline.importing_helper import Helper
     from ctxmeter.pipeline.recorder import Recorder
 
 READERS = 1
 """Raise this when the readers learn to find more calls, so that files are read again."""
 
-_CALLS_AT_ONCE = 200
+_CALLS_AT_ONCE = 125  # no more than the responses that a recorder remembers
+_STEPS_AHEAD = 24
+_BYTES_WORTH_A_PROCESS = 20_000_000
 
 type Progress = Callable[[int, int], None]
 type TrafficReader = Callable[[Path], Iterable[Exchange]]
@@ -59,18 +63,32 @@ class ImportSummary:
 
 
 def import_files(
-    store: Store, paths: Sequence[Path], read_traffic: TrafficReader, progress: Progress | None = None
+    store: Store,
+    paths: Sequence[Path],
+    read_traffic: TrafficReader,
+    progress: Progress | None = None,
+    analysis_progress: Progress | None = None,
+    processes: int = 1,
 ) -> ImportSummary:
-    """With no paths, imports the agents' own histories. `progress` is told of bytes. Follow with `insights.refresh`."""
+    """Stores and analyses the calls in these files and folders; with no paths, in the agents' own histories.
+
+    `progress` is told of bytes, and `analysis_progress` of sessions. With more than one of `processes`, a large
+    import starts a second, which imports the main module again, as `multiprocessing` does.
+    """
     files = [file for file in find_files(paths) if file.path != store.path.resolve()]
     importer = _Importer(store, read_traffic, {file.path for file in files})
     changed = sorted(importer.changed(files), key=lambda each: reading_order(each[0].path, each[1]))
+    if not changed:
+        return importer.summary
     done, total = 0, sum(stamp.size for _, stamp in changed)
-    for file, stamp in changed:
-        if progress:
-            progress(done, total)
-        importer.read(file, stamp)
-        done += stamp.size
+    with importer.working(with_helper=processes > 1 and total > _BYTES_WORTH_A_PROCESS):
+        for file, stamp in changed:
+            if progress:
+                progress(done, total)
+            importer.read(file, stamp)
+            done += stamp.size
+        importer.catch_up()
+        importer.analyse(analysis_progress)
     return importer.summary
 
 
@@ -80,13 +98,27 @@ class _Importer:
         self._store = store
         self._read_traffic = read_traffic
         self._paths = paths
+        self._helper: Helper | None = None
+        self._waiting: deque[Callable[[], None]] = deque()
+        """What is left to do, in order, for the files that were read while the helper counted."""
+
+    @contextmanager
+    def working(self, with_helper: bool) -> Iterator[None]:
+        from ctxmeter.billing import tokens  # none of this is loaded when nothing is new
+        from ctxmeter.pipeline.importing_helper import Helper
+
+        tokens.fetch_vocabulary()
+        self._helper = Helper() if with_helper else None
+        try:
+            yield
+        finally:
+            if self._helper:
+                self._helper.close()
 
     @cached_property
     def _recorder(self) -> "Recorder":
-        from ctxmeter.billing import tokens  # slow to import, and not needed when nothing is new
         from ctxmeter.pipeline.recorder import Recorder
 
-        tokens.fetch_vocabulary()
         return Recorder(self._store)
 
     def changed(self, files: list[SourceFile]) -> Iterator[tuple[SourceFile, Stamp]]:
@@ -96,22 +128,48 @@ class _Importer:
             except OSError as error:
                 self._fail(file, error)
                 continue
-            if (last := self._last_import(file.path)) and last.stamp == stamp:
-                self.summary.files_unchanged += 1
-            else:
+            last = self._last_import(file.path)
+            if last is None or last.stamp != stamp or (last.state.foreign and file.named):
                 yield file, stamp
+            elif last.state.foreign:
+                self.summary.foreign.append(file.path)
+            else:
+                self.summary.files_unchanged += 1
 
     def read(self, file: SourceFile, stamp: Stamp) -> None:
         transcript = Transcript(file.path, lambda path: path in self._paths)
         if last := self._last_import(file.path):
             transcript.versions = last.state.versions
-        failures = len(self.summary.failed)
+        # Most of a file that was read before is stored, and traffic is read with the help of what is stored.
+        helper = None if last else self._helper
+        failures, seen = len(self.summary.failed), set[int]()
         for batch in batched(self._calls(file, stamp, transcript), _CALLS_AT_ONCE):
-            self._add(batch)
+            if helper and batch[0].source is Source.TRANSCRIPT:
+                self._waiting += helper.size(batch, seen), partial(self._add, batch)
+                self.catch_up(leaving=_STEPS_AHEAD)
+            else:
+                self.catch_up()
+                self._add(batch)
         self.summary.damaged += (Problem(file.path, *damage) for damage in transcript.damage)
-        if len(self.summary.failed) == failures and self.summary.foreign[-1:] != [file.path]:
-            self.summary.files_read += 1
-            note_import(self._store, str(file.path), Imported(stamp, State(READERS, transcript.versions)))
+        if len(self.summary.failed) == failures:
+            foreign = self.summary.foreign[-1:] == [file.path]
+            self.summary.files_read += not foreign
+            imported = Imported(stamp, State(READERS, foreign, transcript.versions))
+            self._waiting.append(partial(note_import, self._store, str(file.path), imported))
+            self.catch_up(leaving=_STEPS_AHEAD if helper else 0)
+
+    def catch_up(self, leaving: int = 0) -> None:
+        while len(self._waiting) > leaving:
+            self._waiting.popleft()()
+
+    def analyse(self, progress: Progress | None) -> None:
+        from ctxmeter.insights.refresh import refresh
+
+        ids = sorted(self.summary.session_ids)
+        for done, session_id in enumerate(self._helper.share(self._store, ids) if self._helper else ids, 1):
+            refresh(self._store, [session_id])
+            if progress:
+                progress(done, len(ids))
 
     def _last_import(self, path: Path) -> Imported | None:
         last = last_import(self._store, str(path))

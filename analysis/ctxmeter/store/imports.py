@@ -17,6 +17,8 @@ class Stamp(NamedTuple):
 class State(Struct, omit_defaults=True):
     readers: int = 0
     """The version of the readers that read it."""
+    foreign: bool = False
+    """It is of another kind."""
     versions: dict[str, str] = {}
     """Of each session, in a file that holds many."""
 
