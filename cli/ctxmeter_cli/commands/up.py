@@ -19,13 +19,14 @@ def up(
 ) -> None:
     """Start the proxy and the dashboard, and print how to point an agent at them."""
     from ctxmeter import paths, strategies
-    from ctxmeter_cli.launch import standing
+    from ctxmeter_cli.launch import samples, standing
     from ctxmeter_cli.launch.proxy import ProxyProcess
     from ctxmeter_cli.terminal import say
     from ctxmeter_dashboard import serve
 
     if strategy is not None:
         strategies.parse(strategy)
+    standing.check_free(proxy_port)
     folder = standing.certificate_folder()
     found = standing.known_gateways()
     hosts = [*(host or ()), *(gateway.host for gateway in found)]
@@ -38,4 +39,4 @@ def up(
         for line in standing.shell_lines(standing.variables(proxy, hosts, plain_http=plain_http)):
             say(f"  {line}")
         say()
-        serve(paths.store_path(), port, browser)
+        serve(paths.store_path(), port, browser, samples.sample_files())

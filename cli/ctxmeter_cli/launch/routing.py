@@ -70,7 +70,11 @@ def hiding(env: Mapping[str, str], gateway_hosts: Iterable[str]) -> list[str]:
 
 def through(proxy_url: str, env: Mapping[str, str], hosts: Iterable[str], *, plain_http: bool) -> dict[str, str]:
     """What to set. Hosts that lose their exemption still skip the user's own proxy, after passing ours."""
-    values = {"HTTPS_PROXY": proxy_url} | ({"HTTP_PROXY": proxy_url} if plain_http else {})
-    if hidden := hiding(env, hosts):
+    values = {"HTTPS_PROXY": proxy_url}
+    hidden = hiding(env, hosts)
+    if hidden:
         values["NO_PROXY"] = ",".join(entry for entry in exemptions(env) if entry not in hidden)
+    own = upstream(env, "http") if plain_http or hidden else None
+    if plain_http or own:
+        values["HTTP_PROXY"] = proxy_url
     return values | {name.lower(): value for name, value in values.items()}

@@ -49,8 +49,6 @@ def launch(
     hosts = [*hosts, *(gateway.host for gateway in found)]
     # Plain HTTP is left alone where it can be, so that the agent's requests to a local server stay as they were.
     plain_http = program is None or any(gateway.scheme == "http" for gateway in found)
-    if plain_http:
-        routing.upstream(users, "http")
     run = uuid4().hex[:12]
     options = {"ctxmeter_run": run, "ctxmeter_project": cwd, "ctxmeter_strategy": strategy}
     # The certificate authority is made for this run, and deleted with it.

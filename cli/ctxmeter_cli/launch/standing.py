@@ -2,17 +2,26 @@
 
 import os
 import shlex
+import socket
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ctxmeter import paths
+from ctxmeter.errors import CtxmeterError
 from ctxmeter_cli.launch import gateways, programs, routing, trust
 from ctxmeter_cli.launch.proxy import ProxyProcess
 
 
 def certificate_folder() -> Path:
     return paths.data_folder() / "certificates"
+
+
+def check_free(port: int) -> None:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        raise CtxmeterError(f"Port {port} is in use or not allowed. Choose another with --proxy-port.") from error
 
 
 def known_gateways() -> list[gateways.Gateway]:
