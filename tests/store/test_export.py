@@ -36,7 +36,7 @@ def test_duckdb_reads_the_reports_totals_and_no_prompt_text(format, scene, home)
     ctxmeter("export", file)
     totals = json.loads(ctxmeter("report", "--json").stdout)["totals"]
     sums = ", ".join(f"sum({name})" for name in TOTALS)
-    found = duckdb.sql(f"SELECT count(DISTINCT session_id), count(DISTINCT call_id), {sums} FROM '{file}'").fetchone()
+    [found] = duckdb.sql(f"SELECT count(DISTINCT session_id), count(DISTINCT call_id), {sums} FROM '{file}'").fetchall()
     assert found == pytest.approx([totals[name] for name in ("sessions", "calls", *TOTALS)])
     assert totals["cache_read_tokens"] > 0
     table = duckdb.sql(f"SELECT * REPLACE (started::VARCHAR AS started) FROM '{file}'")
@@ -49,7 +49,7 @@ def test_a_repeated_export_keeps_its_ids(scene, home):
     scene.ask(["A later session"], "Hello")
     ctxmeter("export", home / "late.parquet")
     counts = duckdb.sql(f"SELECT count(*), count(DISTINCT call_id), count(DISTINCT session_id) FROM '{home}/*.parquet'")
-    assert counts.fetchone() == (9, 5, 3)
+    assert counts.fetchall() == [(9, 5, 3)]
 
 
 def test_text_comes_when_asked_for_and_stays_text_in_a_spreadsheet(scene, home):

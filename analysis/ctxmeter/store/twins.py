@@ -54,13 +54,17 @@ def _same_capture(store: Store, call: Call) -> list[Stored]:
     """The same exchange saved in another format, which rounds its times."""
     rows = store.db.execute(
         f"SELECT {_COLUMNS} FROM call JOIN request ON request.id = request_id "
-        "WHERE source = ? AND started BETWEEN ? AND ? AND response_id = ? AND response_id != '' AND messages_id = ?",
+        "WHERE source = ? AND started BETWEEN ? AND ? AND response_id = ? AND response_id != '' AND messages_id = ? "
+        "AND host = ? AND call.model = ? AND context_tokens = ?",
         (
             Source.WIRE,
             call.started - ROUNDED_SECONDS,
             call.started + ROUNDED_SECONDS,
             call.reply.id,
             call.request.window.messages.id,
+            call.host,
+            call.model,
+            call.context_tokens,
         ),
     )
     return [Stored(*row) for row in rows]
