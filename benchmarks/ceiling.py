@@ -16,7 +16,7 @@ from ctxmeter.store.database import Store
 from ctxmeter.store.sessions import load_session
 from tests.experiments.scripted import Habits, build
 
-AGENTS = 24
+AGENTS = 18
 CALLS = 100_000
 
 

@@ -1,8 +1,12 @@
 import json
+import os
+import subprocess
+import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import batched
+from pathlib import Path
 
 import pytest
 
@@ -11,8 +15,8 @@ from ctxmeter.insights.experiments.comparison import compare
 from ctxmeter.store import experiments
 from ctxmeter.store.database import Store
 from tests.experiments.scripted import Chat, prose, user
-from tests.proxy import ctxmeter
-from tests.standin import Reply
+from tests.proxy import Proxy, ctxmeter
+from tests.standin import Reply, StandIn, Use
 
 
 @pytest.fixture
@@ -129,6 +133,24 @@ def test_a_session_is_counted_whole(store):
         }
     )
     assert compare(store).sessions == {"off": 1, "auto": 1}
+
+
+def test_sessions_through_a_real_proxy_get_their_arms_and_their_bills(store):
+    def counts_twice(asked):
+        return Reply(tools=[Use("bash", {"command": "seq 2000"})]) if len(asked.json["messages"]) < 5 else "Done."
+
+    ctxmeter("ab", "start", "trial", "--arms", "off,dedup")
+    with StandIn(counts_twice) as standin, Proxy(standin.url) as proxy:
+        for number in range(4):
+            agent = [sys.executable, Path(__file__).with_name("shell_agent.py"), "claude-opus-4-6", f"Task {number}."]
+            subprocess.run(agent, env=os.environ | {"ANTHROPIC_BASE_URL": proxy.url}, check=True)
+    comparison = compare(store)
+    off, dedup = values(comparison, "off"), values(comparison, "dedup")
+    assert comparison.sessions == {"off": 2, "dedup": 2}
+    assert (off["rewritten_calls"], dedup["rewritten_calls"]) == (0, 1)
+    assert dedup["cost_per_session"] < off["cost_per_session"]
+    bill = sum(receipt.cost for receipt in standin.receipts)
+    assert 2 * (off["cost_per_session"] + dedup["cost_per_session"]) == pytest.approx(bill)
 
 
 def test_calls_after_the_stop_do_not_count(store):

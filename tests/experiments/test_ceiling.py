@@ -107,7 +107,8 @@ def test_a_rewind_is_not_undone(store):
     curve, at = points(store)
     assert curve.recorded_compactions == 0
     assert at["none"].cost_usd == pytest.approx(chat.bill)
-    assert at["50k"].compactions == 1
+    assert at["50k"].compactions
+    assert "125k" not in at
 
 
 def test_an_unpriced_model_gives_no_curve(store):

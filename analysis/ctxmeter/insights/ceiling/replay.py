@@ -92,7 +92,8 @@ class Replay:
         reread_calls = shape.reread_calls * reread / shape.reread_tokens if shape.reread_tokens else 0.0
         old, new = (stretch.tiers[bisect_right(self._starts, size - 1)] for size in (before, after))
         was, now = old.cards[old.card[call]], new.cards[new.card[call]]
-        summary = before * (shape.summary_read * old.carry[call] + shape.summary_fresh * was.fresh)
+        summary = before * shape.summary_read * old.carry[call]
+        summary += max(before - stretch.base, 0) * shape.summary_fresh * was.fresh
         summary += shape.summary_tokens * was.output
         # The call itself is priced with the others, as if it carried all that is now new to the cache.
         new_to_cache = max(after - stretch.base * (1 - shape.base_rebuilt), 0.0) + reread

@@ -16,10 +16,11 @@ REREAD_SCALES = (0.5, 1.0, 1.5)
 
 PUBLISHED_EXTRA_READS = 3 * (3.22 - 0.65)
 """Gaia Research's surge: reads a turn in the three turns after a compaction, less the usual rate."""
+FEW_SEEN_SCALES = (0.5, 1.0, 1.5)
 PUBLISHED_SCALES = (0.0, 1.0, 1.5)
 PUBLIC_SUMMARY_TOKENS = (1_000, 3_000, 6_000)
 PUBLIC_CARRIED_TOKENS = (2_000, 12_000, 25_000)
-PUBLIC_READ_TOKENS = 1_500
+PUBLIC_READ_TOKENS = 1_400
 
 UNSEEN_SUMMARY_READ = (1.0, 1.0, 0.0)
 UNSEEN_SUMMARY_FRESH = (0.0, 0.0, 1.0)
@@ -55,7 +56,7 @@ def shapes_of(traces: Sequence[Trace]) -> Shapes:
     measured = len(seen) >= ENOUGH_COMPACTIONS
     if measured:
         sizes = (1 - LEAST_SIZE_ERROR, 1.0, 1 + LEAST_SIZE_ERROR)
-        summary = _bounds([each.summary_tokens for each in seen], sizes)
+        summary = _known([each.summary_tokens for each in seen], PUBLIC_SUMMARY_TOKENS, sizes)
         carried = _bounds([each.carried_tokens for each in seen], sizes)
         tokens = _bounds([each.reread_tokens for each in seen], REREAD_SCALES)
         calls = _bounds([each.reread_calls for each in seen], REREAD_SCALES)
@@ -63,7 +64,8 @@ def shapes_of(traces: Sequence[Trace]) -> Shapes:
     else:
         reads = sum(trace.reads for trace in traces)
         read_tokens = sum(trace.read_tokens for trace in traces) / reads if reads else PUBLIC_READ_TOKENS
-        summary, carried = PUBLIC_SUMMARY_TOKENS, PUBLIC_CARRIED_TOKENS
+        summary = PUBLIC_SUMMARY_TOKENS
+        carried = _known([each.carried_tokens for each in seen], PUBLIC_CARRIED_TOKENS, FEW_SEEN_SCALES)
         tokens = _scaled(PUBLISHED_EXTRA_READS * read_tokens, PUBLISHED_SCALES)
         calls = _scaled(PUBLISHED_EXTRA_READS, PUBLISHED_SCALES)
         source = f"Published figures, until you have {ENOUGH_COMPACTIONS} compactions (you have {len(seen)})"
@@ -71,9 +73,9 @@ def shapes_of(traces: Sequence[Trace]) -> Shapes:
         Shape,
         summary,
         carried,
-        _share([each.summary_read for each in seen], UNSEEN_SUMMARY_READ),
-        _share([each.summary_fresh for each in seen], UNSEEN_SUMMARY_FRESH),
-        _share([each.base_rebuilt for each in seen], UNSEEN_BASE_REBUILT),
+        _known([each.summary_read for each in seen], UNSEEN_SUMMARY_READ),
+        _known([each.summary_fresh for each in seen], UNSEEN_SUMMARY_FRESH),
+        _known([each.base_rebuilt for each in seen], UNSEEN_BASE_REBUILT),
         tokens,
         calls,
         REREAD_SCALES,
@@ -89,14 +91,14 @@ def _scaled(value: float, scales: Three) -> Three:
     return value * scales[0], value * scales[1], value * scales[2]
 
 
-def _bounds(values: Sequence[float], least: Three = (1.0, 1.0, 1.0)) -> Three:
+def _bounds(values: Sequence[float], least: Three) -> Three:
     """The mean between its sampling bounds, which are at least `least` times it."""
     low, mean, high = _scaled(fmean(values), least)
     margin = STANDARD_ERRORS * stdev(values) / len(values) ** 0.5 if len(values) > 1 else 0.0
     return max(min(low, mean - margin), 0.0), mean, max(high, mean + margin)
 
 
-def _share(values: Sequence[float | None], unseen: Three) -> Three:
-    """How an agent uses the cache is its design, so even one compaction shows it."""
+def _known(values: Sequence[float | None], unseen: Three, least: Three = (1.0, 1.0, 1.0)) -> Three:
+    """What an agent keeps and how it uses the cache are its design, so even one compaction shows them."""
     known = [value for value in values if value is not None]
-    return _bounds(known) if known else unseen
+    return _bounds(known, least) if known else unseen

@@ -44,13 +44,13 @@ class Stretch(Struct, frozen=True):
 class Seen(Struct, frozen=True):
     """One real compaction. None is what its record does not show."""
 
-    summary_tokens: float
+    summary_tokens: float | None
     carried_tokens: float
     """The context after it, less the base: the summary and all that was kept or attached again."""
     summary_read: float | None
     """The summarising call's cache reads, as a share of the context."""
     summary_fresh: float | None
-    """Likewise for the rest of its input."""
+    """The rest of its input, as a share of the context above the base."""
     base_rebuilt: float | None
     """The share of the base that was cached anew."""
     reread_tokens: float

@@ -19,10 +19,12 @@ from ctxmeter.insights.profile.bills import Compaction
 from ctxmeter.insights.profile.events import EventKind
 from ctxmeter.insights.profile.steps import Step, receipt_of, rules_of
 
-METHOD = "1"
+METHOD = "3"
 """Change it with any change to a trace, so that stored ones are redone."""
 REWIND_SHARE = 0.25
 """A context that loses this much of itself, with no compaction, starts a new stretch."""
+SHORTEST_SUMMARY_TOKENS = 700
+"""Less than this, with no receipt, is only the visible part of an encrypted summary."""
 USABLE_WINDOW = 0.85
 """Agents compact before the model's limit, to leave room for a reply and a summary."""
 
@@ -164,14 +166,19 @@ class ThreadTracer:
         before = max([compaction.before_tokens, *(receipt.input for receipt in receipts)])
         read = fresh = rebuilt = None
         if receipts and not compaction.cold:
-            read = sum(receipt.input if 2 * receipt.cache_read > before else 0 for receipt in receipts) / before
-            fresh = sum(receipt.input for receipt in receipts) / before - read
+            # Where it reads the history from the cache, what it adds is the thread's own growth, priced already.
+            carried = sum(
+                each.input if each.cache_read > (before + self._base) / 2 else each.cache_read for each in receipts
+            )
+            read = carried / before
+            fresh = (sum(each.input for each in receipts) - carried) / max(before - self._base, before / 10)
         if self._base and not compaction.cold:
             first = next(step.call for step in self._turns if step.call.id == compaction.call)
             rebuilt = max(1 - receipt_of(first).cache_read / self._base, 0.0)
         rereads = [each for each in self._rereads if each.event_call == compaction.call]
+        summary = max(compaction.summary_tokens, sum(receipt.output for receipt in receipts))
         return Seen(
-            max(compaction.summary_tokens, sum(receipt.output for receipt in receipts)),
+            summary if receipts or summary >= SHORTEST_SUMMARY_TOKENS else None,
             max(compaction.after_tokens - self._base, 0),
             read,
             fresh,
