@@ -3,7 +3,7 @@
 from ctxmeter.wire.apis import is_call
 from ctxmeter.wire.continuation import continued
 from ctxmeter.wire.credentials import safe_headers, safe_url
-from ctxmeter.wire.editing import Rewritten, apply
+from ctxmeter.wire.editing import Rewritten, apply, carried
 from ctxmeter.wire.encoding import decode, encode
 from ctxmeter.wire.hosts import PROVIDER_HOSTS, provider_of
 from ctxmeter.wire.limits import MAX_BODY_BYTES, EditError, LimitError, UnreadableError
@@ -21,6 +21,7 @@ __all__ = [
     "Socket",
     "UnreadableError",
     "apply",
+    "carried",
     "continued",
     "decode",
     "encode",

@@ -49,6 +49,24 @@ def apply(request: Request, changes: Changes) -> Rewritten:
     return Rewritten(body, headers)
 
 
+def carried(request: Request, changes: Changes) -> Changes:
+    """The changes that are left to make, where the provider holds the earlier part of the window as it was edited."""
+    if not request.continues or not isinstance(request.body, SentBody):
+        return changes
+    own = request.body.layout.messages
+    held = len(request.window.messages) - len(own[Section.MESSAGES])
+
+    def is_carried(at: Position) -> bool:
+        return at.message >= held if at.section is Section.MESSAGES else at.message < len(own[at.section])
+
+    return Changes(
+        texts={position: text for position, text in changes.texts.items() if is_carried(position)},
+        appended={message: text for message, text in changes.appended.items() if message >= held},
+        tool_order=changes.tool_order if own[Section.TOOLS] else None,
+        breakpoints=changes.breakpoints,
+    )
+
+
 class _Editor:
     def __init__(self, request: Request, layout: Layout) -> None:
         self._request = request

@@ -1,0 +1,92 @@
+"""Keeps each session in its arm of an experiment: with its subagents, across compactions and restarts.
+
+A session whose agent sends no id is known by how it began, the prompt and the model's first words together. A
+compaction removes those, so each call also marks the model's latest block, which the agent keeps.
+"""
+
+import threading
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+
+from ctxmeter.conversation import Block, History, Identity, Kind, Purpose, Reply, Request, Role, id_of
+from ctxmeter.pipeline.rewriting import records
+from ctxmeter.pipeline.rewriting.records import Assigned
+from ctxmeter.store import experiments
+from ctxmeter.store.ledger import Entry, Ledger
+
+RECENT_BLOCKS = 20
+
+
+class Arms:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._entry = lru_cache(maxsize=1024)(self._read)
+        self._drawing = threading.Lock()
+
+    def of(self, request: Request, identity: Identity, experiment: str, *, retried: bool) -> str:
+        """Empty for a session that began before the experiment. `retried`: this request has just failed."""
+        said = list(_said(request.window.messages))
+        is_turn = identity.purpose is Purpose.TURN
+        opens = is_turn and not (said or identity.subagent or identity.compaction) and request.window.complete
+        if identity.session:
+            keys = [id_of(experiment, identity.agent, identity.session)]
+            with self._drawing:
+                return self._find(keys) or (self._draw(experiment, keys) if opens else "")
+        opening, latest = _opening(request.window.messages), id_of(experiment, identity.agent, identity.project)
+        prompt = id_of(experiment, opening)
+        if opens:
+            return (self._find([prompt]) if retried else "") or self._draw(experiment, [prompt, latest])
+        if not said:
+            return self._find([latest]) if is_turn else ""
+        start = _start_key(experiment, opening, said[-1])
+        recent = [id_of(experiment, block.id) for block in islice(said, RECENT_BLOCKS) if block.call_id]
+        arm = self._find([start, *recent, prompt])
+        if arm and is_turn:
+            self._mark(experiment, arm, [key for key in [start, *recent[:1], latest] if self._find([key]) != arm])
+        return arm
+
+    def note_reply(self, request: Request, identity: Identity, reply: Reply, experiment: str, arm: str) -> None:
+        history = request.window.messages
+        if not identity.session and identity.purpose is Purpose.TURN and not any(_said(history)):
+            for first in list(_said(history.extended(reply.messages)))[-1:]:
+                self._mark(experiment, arm, [_start_key(experiment, _opening(history), first)])
+
+    def _find(self, keys: list[int]) -> str:
+        numbers = ((key, self._ledger.latest.get(key)) for key in keys)
+        return next((self._entry(key, number) for key, number in numbers if number), "")
+
+    def _read(self, key: int, _number: int) -> str:
+        record = records.decode(data) if (data := self._ledger.read_last(key)) else None
+        return record.arm if isinstance(record, Assigned) else ""
+
+    def _draw(self, experiment: str, keys: list[int]) -> str:
+        drawn = experiments.assign(self._ledger.store)
+        if drawn is None or drawn.experiment != experiment:
+            return ""
+        self._mark(experiment, drawn.arm, keys)
+        return drawn.arm
+
+    def _mark(self, experiment: str, arm: str, keys: list[int]) -> None:
+        if keys:
+            self._ledger.append([Entry(key, records.encode(Assigned(experiment, arm))) for key in keys])
+
+
+def _said(history: History) -> Iterator[Block]:
+    """The model's prose and tool calls, newest first."""
+    for message in history.newest_first():
+        if message.role is Role.ASSISTANT:
+            yield from (block for block in reversed(message.blocks) if block.kind in (Kind.TEXT, Kind.TOOL_CALL))
+
+
+def _opening(history: History) -> list[int]:
+    ids: list[int] = []
+    for message in history:
+        if message.role is Role.ASSISTANT:
+            break
+        ids += [message.id] if message.role is Role.USER else []
+    return ids
+
+
+def _start_key(experiment: str, opening: list[int], first: Block) -> int:
+    return id_of(experiment, opening, first.call_id or first.text)

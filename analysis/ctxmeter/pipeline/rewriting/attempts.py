@@ -1,0 +1,123 @@
+"""One request on its way to the provider, and what its outcome means for its thread."""
+
+from collections import Counter
+from typing import Any
+
+from msgspec import to_builtins
+from msgspec.structs import replace
+
+from ctxmeter.billing.cache_rules import rules_for
+from ctxmeter.billing.prices import Rates
+from ctxmeter.conversation import EMPTY, Identity, Outcome, Purpose, Reply, Request
+from ctxmeter.edits import Rewriting
+from ctxmeter.pipeline.rewriting import guard, problems
+from ctxmeter.pipeline.rewriting.problems import Problems
+from ctxmeter.pipeline.rewriting.threads import LiveThread
+from ctxmeter.strategies.edit import Edit, EditKind
+from ctxmeter.strategies.legality import CACHE_MARKS, CLEARING, HOLDING, TO_HISTORY
+from ctxmeter.strategies.view import CHARS_PER_TOKEN
+
+GUARDED = frozenset(EditKind) - {EditKind.LIFETIME}  # stopping that would leave a dear lifetime on for good
+COSTLY = "its receipts show that rewriting costs money"
+RECALLING = "the agent keeps recalling what was removed"
+
+
+class Attempt:
+    def __init__(self, request: Request, identity: Identity, thread: LiveThread, provider: str, at: float) -> None:
+        self.request = request
+        self.identity = identity
+        self.thread = thread
+        self.provider = provider
+        self.at = at
+        self.rewriting = Rewriting()
+        self.rates: Rates | None = None
+        self.forwarded: bytes | None = None
+        """The plain JSON to send instead; None if the request goes as it is."""
+        self.encoded = b""
+        """The same, in the request's content encoding."""
+        self.headers: dict[str, str] = {}
+        """To set on the request."""
+        self.untried: list[Edit] = []
+        """Its edits that the provider has never accepted."""
+        self._tip = EMPTY
+        self._sent: guard.Sent | None = None
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return dict(to_builtins(self.rewriting))
+
+    def leave(self, new: list[Edit]) -> None:
+        """Note the state in which it goes. The thread's lock is held."""
+        thread, view = self.thread, self.thread.editor.view
+        self._tip = view.tip
+        self.rewriting.edited = self.forwarded is not None or any(item.edit or item.appended for item in view.items)
+        self.rewriting.new_edits = dict(Counter(edit.kind.value for edit in new))
+        self.rewriting.stopped = thread.standing.reason
+        if self.identity.purpose is not Purpose.TURN:
+            return
+        if self.forwarded is not None:
+            # A first attempt may have failed for another reason, or before a restart.
+            earlier = [*view.book.by_history.get(view.tip.id, ()), *(item.edit for item in view.newborn() if item.edit)]
+            self.untried = list(dict.fromkeys(new if thread.accepted == view.tip.id else new + earlier))
+        removed = sum(len(item.block.text) - len(item.edit.text) for item in view.items if item.edit)
+        removed -= sum(len(item.appended) for item in view.items)
+        self._sent = guard.Sent(
+            replace(self.request, body=None),
+            view.tip,
+            self.at,
+            rules_for(self.request.api, self.provider, self.request.model),
+            self.rates,
+            removed / CHARS_PER_TOKEN,
+            disturbed=any(edit.kind in TO_HISTORY | CLEARING for edit in new),
+            directed=not (CACHE_MARKS | CLEARING).isdisjoint(view.directives),
+        )
+
+    def withdraw(self) -> None:
+        with self.thread.lock:
+            self.thread.failed = self.request.window.messages.id
+            self._withdraw(self.untried)
+
+    def blame(self, told: Problems) -> None:
+        kinds = frozenset(edit.kind for edit in self.untried)
+        told.count(problems.REJECTED, _named(kinds))
+        with self.thread.lock:
+            self._decline(kinds, f"the provider rejected an edit ({_named(kinds)})")
+
+    def stop(self, reason: str, told: Problems) -> None:
+        """The thread's lock is held."""
+        if not self.thread.standing.declined >= GUARDED:
+            told.count(problems.STOPPED, reason)
+            self._decline(GUARDED, reason)
+
+    def conclude(self, reply: Reply, told: Problems) -> None:
+        thread = self.thread
+        with thread.lock:
+            if reply.outcome is Outcome.ERROR:
+                thread.failed = self.request.window.messages.id
+                return
+            thread.accepted, thread.failed = self._tip.id, 0
+            if reply.dropped_thinking and self.rewriting.edited:
+                told.count(problems.DROPPED_THINKING, number=reply.dropped_thinking)
+                if kinds := frozenset(edit.kind for edit in self.untried) & (TO_HISTORY | HOLDING):
+                    self._decline(kinds, f"the provider dropped thinking after an edit ({_named(kinds)})")
+            if self._sent is None:
+                return
+            thread.balance.add(self._sent, reply)
+            if self.rewriting.edited and thread.balance.losing:
+                self.stop(COSTLY, told)
+            if thread.balance.misses >= guard.MISSES:
+                # No signature covers the provider's own clearing, and left on it would miss the cache on every call.
+                self._withdraw(thread.editor.view.directives.get(EditKind.CLEAR, []))
+
+    def _withdraw(self, edits: list[Edit]) -> None:
+        if edits:
+            self.thread.standing.withdraw(edits)
+            self.thread.editor.reset()
+
+    def _decline(self, kinds: frozenset[EditKind], reason: str) -> None:
+        key = self.thread.key if self.identity.session else self.thread.editor.view.tip.id
+        self.thread.standing.decline(kinds, reason, key)
+
+
+def _named(kinds: frozenset[EditKind]) -> str:
+    return ", ".join(sorted(kinds))

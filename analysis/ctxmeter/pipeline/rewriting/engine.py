@@ -1,0 +1,183 @@
+"""Replays a request's standing edits, and commits new ones before it leaves. Any thread may call it."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from msgspec import convert
+
+from ctxmeter import agents, strategies, wire
+from ctxmeter.billing import prices
+from ctxmeter.compressors.notes import Route
+from ctxmeter.compressors.places import launcher_path
+from ctxmeter.compressors.routes import choose_route, shell_route
+from ctxmeter.conversation import History, Identity, Purpose
+from ctxmeter.edits import Governor
+from ctxmeter.errors import CtxmeterError
+from ctxmeter.exchange import Exchange
+from ctxmeter.pipeline.rewriting import guard
+from ctxmeter.pipeline.rewriting.arms import Arms
+from ctxmeter.pipeline.rewriting.attempts import RECALLING, Attempt
+from ctxmeter.pipeline.rewriting.chains import Chains
+from ctxmeter.pipeline.rewriting.problems import BUSY, NO_NEW_EDITS, Problems
+from ctxmeter.pipeline.rewriting.threads import LiveThreads
+from ctxmeter.store import originals
+from ctxmeter.store.ledger import BusyError, Ledger
+from ctxmeter.store.switch import Orders
+from ctxmeter.strategies.edit import Edit
+
+CACHE_BYTES = 24 * 2**20
+RATE_CARD_SECONDS = 5.0
+
+
+class Engine:
+    def __init__(self, store: Path, problems: Problems) -> None:
+        self._store = store
+        self._problems = problems
+        self._ledger = Ledger(store)
+        self._reader = wire.Reader(CACHE_BYTES)
+        self._chains = Chains(store)
+        self._threads = LiveThreads(self._ledger)
+        self._arms = Arms(self._ledger)
+        self._route = lru_cache(maxsize=16)(self._choose_route)
+        self._cards_read = 0.0
+        with problems.counted(NO_NEW_EDITS):
+            if launcher_path(store).exists():  # standing notes name it, and an upgrade may have moved Python
+                originals.publish(store, shell_route(store), [])
+
+    def warm_up(self) -> None:
+        """Loads what the first edit would otherwise wait for."""
+        with suppress(CtxmeterError):
+            prices.rates("claude-opus-5", "anthropic", time.time())
+
+    def close(self) -> None:
+        self._ledger.close()
+
+    def prepare(
+        self,
+        url: str,
+        headers: Mapping[str, str],
+        body: bytes,
+        chosen: tuple[str, Governor] | None,
+        orders: Orders,
+        resent: bool,
+    ) -> Attempt | None:
+        encoding = headers.get("content-encoding", "")
+        try:
+            plain = wire.decode(body, encoding)
+            request = self._reader.request(url, headers, plain)
+        except wire.UnreadableError:  # the recorder counts it
+            return None
+        if request is None:
+            return None
+        request, identity = self._chains.whole(request), Identity(purpose=Purpose.SIDE)
+        with self._problems.counted(NO_NEW_EDITS):
+            identity = agents.identify(headers, request)
+        thread = self._threads.find(request, identity, len(plain))
+        attempt = Attempt(request, identity, thread, wire.provider_of(urlsplit(url).hostname or ""), time.time())
+        is_current = self._catch_up()
+        with self._problems.counted(NO_NEW_EDITS):
+            self._govern(attempt, chosen, orders)
+        with thread.lock:
+            self._advance(attempt)
+            may_edit = is_current and not resent and identity.purpose is Purpose.TURN and request.window.complete
+            new = self._edit(attempt, orders) if may_edit and attempt.rewriting.strategy != strategies.OFF else None
+            if new is None:
+                _write(attempt)
+            if attempt.forwarded == plain:
+                attempt.forwarded = None
+            with self._problems.counted(NO_NEW_EDITS):
+                attempt.leave(new or [])
+        if attempt.forwarded is not None:
+            attempt.encoded = wire.encode(attempt.forwarded, encoding)
+        self._chains.begin(request)
+        return attempt
+
+    def settle(self, attempt: Attempt, exchange: Exchange) -> None:
+        request, rewriting, reply = attempt.request, attempt.rewriting, None
+        try:
+            reply = wire.read_reply(request.api, exchange, request.window.messages)
+        except wire.UnreadableError:
+            return
+        finally:
+            self._chains.end(request, reply)
+        with self._problems.counted(NO_NEW_EDITS):
+            if rewriting.arm:
+                self._arms.note_reply(request, attempt.identity, reply, rewriting.experiment, rewriting.arm)
+            attempt.conclude(reply, self._problems)
+
+    def _catch_up(self) -> bool:
+        with self._problems.counted(NO_NEW_EDITS):
+            try:
+                self._ledger.catch_up()
+                return True
+            except BusyError:
+                self._problems.count(BUSY)
+        return False
+
+    def _govern(self, attempt: Attempt, chosen: tuple[str, Governor] | None, orders: Orders) -> None:
+        rewriting, request = attempt.rewriting, attempt.request
+        retried = attempt.thread.failed == request.window.messages.id
+        if chosen:
+            rewriting.strategy, rewriting.governed_by = chosen
+        elif orders.experiment and (
+            arm := self._arms.of(request, attempt.identity, orders.experiment, retried=retried)
+        ):
+            rewriting.strategy = rewriting.arm = arm
+            rewriting.governed_by, rewriting.experiment = Governor.EXPERIMENT, orders.experiment
+        else:
+            rewriting.strategy = orders.switch.strategy
+
+    def _advance(self, attempt: Attempt) -> None:
+        thread = attempt.thread
+        with self._problems.counted(NO_NEW_EDITS):
+            thread.advance(attempt.request, attempt.provider, attempt.at)
+            return
+        thread.start_afresh(attempt.request, attempt.provider, attempt.at)
+
+    def _edit(self, attempt: Attempt, orders: Orders) -> list[Edit] | None:
+        """The new edits, committed and written into the attempt; None if there could be none."""
+        thread, request = attempt.thread, attempt.request
+        with self._problems.counted(NO_NEW_EDITS):
+            if guard.keeps_recalling(thread.editor.view):
+                attempt.stop(RECALLING, self._problems)
+            options = convert(orders.switch.options, strategies.Options)
+            strategy, route = strategies.parse(attempt.rewriting.strategy, options), self._route(request.window.tools)
+            attempt.rates = self._rates(attempt)
+            proposal = thread.editor.propose(
+                strategy, attempt.rates, route, attempt.identity.subagent, thread.standing.declined
+            )
+            _write(attempt)  # first, so that an edit which cannot be written is never committed
+            if proposal.originals:
+                originals.publish(self._store, route, proposal.originals)
+            try:
+                thread.standing.make(proposal)
+                return proposal.edits
+            except BusyError:
+                self._problems.count(BUSY)
+        self._advance(attempt)  # another call may have edited these very messages first
+        thread.editor.reset()
+        return None
+
+    def _rates(self, attempt: Attempt) -> prices.Rates | None:
+        with suppress(CtxmeterError):  # the recorder reports a mistake in the rate cards
+            if attempt.at - self._cards_read > RATE_CARD_SECONDS:
+                self._cards_read = attempt.at
+                prices.fingerprint()
+            size = attempt.thread.balance.context_tokens
+            return prices.rates(attempt.request.model, attempt.provider, attempt.at, size)
+        return None
+
+    def _choose_route(self, tools: History) -> Route | None:
+        return choose_route((block for entry in tools for block in entry.blocks), self._store)
+
+
+def _write(attempt: Attempt) -> None:
+    changes = None if attempt.request.signed else attempt.thread.editor.changes()
+    if changes is None:
+        attempt.forwarded, attempt.headers = None, {}
+    else:
+        attempt.forwarded, attempt.headers = wire.apply(attempt.request, wire.carried(attempt.request, changes))

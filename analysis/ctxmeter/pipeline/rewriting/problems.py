@@ -1,0 +1,40 @@
+"""What the user is told when rewriting does not go as planned. Each phrase can follow a count."""
+
+from collections.abc import Callable
+from types import TracebackType
+
+from ctxmeter.errors import CtxmeterError
+
+FAULT = "forwarded without its edits: the ledger or ctxmeter failed"
+NO_NEW_EDITS = "given no new edits: the ledger or a strategy failed"
+BUSY = "given no new edits: the ledger was busy"
+REJECTED = "rejected by the provider because of a new edit, which was withdrawn"
+STOPPED = "the last in its thread to get new edits"
+DROPPED_THINKING = "thinking blocks of rewritten threads dropped by the provider"
+
+
+class Problems:
+    def __init__(self, tell: Callable[[str, str, int], None]) -> None:
+        self._tell = tell
+
+    def count(self, kind: str, detail: str = "", number: int = 1) -> None:
+        self._tell(kind, detail, number)
+
+    def counted(self, kind: str) -> "_Counted":
+        """A context in which any error is counted instead of raised."""
+        return _Counted(self, kind)
+
+
+class _Counted:
+    def __init__(self, problems: Problems, kind: str) -> None:
+        self._problems = problems
+        self._kind = kind
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: TracebackType | None) -> bool:
+        if isinstance(error, Exception):
+            # Other messages may quote a prompt.
+            self._problems.count(self._kind, str(error) if isinstance(error, CtxmeterError) else type(error).__name__)
+        return isinstance(error, Exception)

@@ -1,0 +1,88 @@
+"""The threads under way. They only save time and inform new edits: one that is forgotten is rebuilt from the ledger."""
+
+import threading
+from collections.abc import Iterator
+from itertools import islice
+
+from ctxmeter.conversation import History, Identity, Kind, Purpose, Request
+from ctxmeter.pipeline.rewriting.guard import Balance
+from ctxmeter.pipeline.rewriting.records import keys_in, thread_key
+from ctxmeter.pipeline.rewriting.standing import Standing
+from ctxmeter.store.ledger import Ledger
+from ctxmeter.strategies.editor import Editor
+
+MOST_THREADS = 128
+MOST_BYTES = 48 * 2**20
+RECENT_MESSAGES = 40
+EXTENDS_ITS_THREAD = (Purpose.TURN, Purpose.KEEPALIVE)
+
+
+class LiveThread:
+    def __init__(self, ledger: Ledger, identity: Identity) -> None:
+        self.lock = threading.Lock()
+        self.standing = Standing(ledger)
+        self.editor = Editor(self.standing.book)
+        self.balance = Balance()
+        self.identity = identity
+        self.key = thread_key(identity)
+        self.marks: list[int] = []
+        self.size = 0
+        self.accepted = 0
+        """The latest history that the provider took."""
+        self.failed = 0
+        """The latest one that it did not."""
+
+    def advance(self, request: Request, provider: str, now: float) -> None:
+        """Replay what stands for this request."""
+        if self.standing.follow([self.key, *keys_in(request.window.messages)]):
+            self.editor.reset()
+        self.editor.advance(request, provider, now)
+
+    def start_afresh(self, request: Request, provider: str, now: float) -> None:
+        """The same from the mirror alone, after a failure."""
+        self.editor = Editor(self.standing.book)
+        self.editor.advance(request, provider, now)
+
+
+class LiveThreads:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._lock = threading.Lock()
+        self._by_age: dict[LiveThread, None] = {}
+        self._by_mark: dict[tuple[int, int], LiveThread] = {}
+
+    def find(self, request: Request, identity: Identity, size: int) -> LiveThread:
+        """The thread that this request continues, or a new one. A side call gets one that is not kept."""
+        if identity.purpose not in EXTENDS_ITS_THREAD:
+            return LiveThread(self._ledger, identity)
+        key, marks = thread_key(identity), list(_marks(request.window.messages))
+        # An agent's own id leads to its thread when a compaction has left nothing else that does.
+        by_id = [0] if identity.session else []
+        with self._lock:
+            wanted = marks + by_id * bool(identity.compaction)
+            thread = next((self._by_mark[key, mark] for mark in wanted if (key, mark) in self._by_mark), None)
+            thread = thread or LiveThread(self._ledger, identity)
+            self._drop(thread)
+            thread.marks, thread.size = marks[:4] + by_id, size + (thread.size if request.continues else 0)
+            self._by_age[thread] = None
+            self._by_mark.update(((key, mark), thread) for mark in thread.marks)
+            while len(self._by_age) > 1 and self._is_full():
+                self._drop(next(iter(self._by_age)))
+        return thread
+
+    def _is_full(self) -> bool:
+        return len(self._by_age) > MOST_THREADS or sum(thread.size for thread in self._by_age) > MOST_BYTES
+
+    def _drop(self, thread: LiveThread) -> None:
+        self._by_age.pop(thread, None)
+        for mark in thread.marks:
+            if self._by_mark.get((thread.key, mark)) is thread:
+                del self._by_mark[thread.key, mark]
+
+
+def _marks(history: History) -> Iterator[int]:
+    """Newest first: the ids of the history's latest states, and of its tool results, which outlive a compaction."""
+    for message in islice(history.newest_first(), RECENT_MESSAGES):
+        yield history.id
+        yield from [block.id for block in message.blocks if block.kind is Kind.TOOL_RESULT][-1:]
+        history = history.parent or history
