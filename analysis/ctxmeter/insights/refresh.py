@@ -4,10 +4,20 @@ from collections.abc import Iterable
 
 from ctxmeter.insights.profile.calls import CallRow
 from ctxmeter.insights.profile.tables import METHOD, TABLES, tables_of
-from ctxmeter.store import results
+from ctxmeter.store import results, switch
 from ctxmeter.store.database import Store
+
+
+def passage_tags(store: Store) -> tuple[str, ...]:
+    """The user's own tags for retrieved passages, which are those that strategies may compress."""
+    return tuple(switch.get(store).options.get("passage_tags", ()))
+
+
+def fingerprint(tags: tuple[str, ...]) -> str:
+    return ",".join((METHOD, *tags))
 
 
 def refresh(store: Store, session_ids: Iterable[int] | None = None, progress: results.Progress | None = None) -> None:
     """Redo the sessions (None: all) that have changed since they were last analysed."""
-    results.update(store, TABLES[CallRow], METHOD, tables_of, session_ids, progress)
+    tags = passage_tags(store)
+    results.update(store, TABLES[CallRow], fingerprint(tags), lambda each: tables_of(each, tags), session_ids, progress)

@@ -22,6 +22,8 @@ class Opening(NamedTuple):
     tools: int
     system: int
     system_without_clocks: int
+    volatile_block: int
+    """The first block of the system prompt that holds a clock, or else a nonce."""
     has_breakpoint: bool
     tokens: int
     """What it would have missed, had the prefix been in the cache."""
@@ -41,7 +43,7 @@ def opening_of(steps: list[Step], sizer: Sizer) -> Opening | None:
         return None
     tolerance = ESTIMATE_ERROR * prefix + (BEST_EFFORT_TOLERANCE_TOKENS if rules.best_effort else TOLERANCE_TOKENS)
     missed = prefix - receipt.cache_read if prefix - receipt.cache_read > tolerance else 0
-    exact, clockless, bare = _system_ids(request.window.system)
+    exact, clockless, bare, volatile = _system_ids(request.window.system)
     return Opening(
         call.id,
         call.started,
@@ -51,6 +53,7 @@ def opening_of(steps: list[Step], sizer: Sizer) -> Opening | None:
         id_of([block.id for block in tools]),
         exact,
         clockless,
+        volatile,
         rules.style is not CacheStyle.BREAKPOINTS
         or any(mark.position.section < Section.MESSAGES for mark in request.breakpoints),
         round(missed),
@@ -59,6 +62,8 @@ def opening_of(steps: list[Step], sizer: Sizer) -> Opening | None:
 
 
 @lru_cache(maxsize=64)
-def _system_ids(system: History) -> tuple[int, int, int]:
-    text = "\n".join(block.text for _, block in noticed(system))
-    return id_of(text), id_of(without_clocks(text)), id_of(without_nonces(text))
+def _system_ids(system: History) -> tuple[int, int, int, int]:
+    blocks = [block for _, block in noticed(system)]
+    masked = [[mask(block.text) for block in blocks] for mask in (without_clocks, without_nonces)]
+    volatile = (block.id for texts in masked for block, text in zip(blocks, texts, strict=True) if text != block.text)
+    return id_of([block.id for block in blocks]), id_of(masked[0]), id_of(masked[1]), next(volatile, 0)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ctxmeter.billing import prices
 from ctxmeter.billing.cache_rules import CacheRules, rules_for
+from ctxmeter.billing.lifetimes import lifetime_after
 from ctxmeter.conversation import EMPTY, Block, Call, History, Purpose, Receipt, Role, Thread
 
 
@@ -69,13 +70,6 @@ def rules_of(call: Call) -> CacheRules:
 
 def receipt_of(call: Call) -> Receipt:
     return call.reply.receipt or Receipt()
-
-
-def lifetime_after(rules: CacheRules, written: int, written_long: int, before: int | None) -> int:
-    """The lifetime of the newest cache entry. A call that writes nothing only refreshes the one before."""
-    if rules.long_lifetime_seconds and written and written_long >= written:
-        return rules.long_lifetime_seconds
-    return rules.lifetime_seconds if written or before is None else before
 
 
 def steps_of(thread: Thread, summarisers: Container[int]) -> Iterator[Step]:

@@ -1,0 +1,148 @@
+"""The live session in one line. It reads only a few rows, so that an agent's status line can show it."""
+
+import math
+import re
+import time
+from enum import StrEnum
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from ctxmeter.agents.tools import tool_action, tool_use
+from ctxmeter.agents.vocabulary import CHANGES, Action
+from ctxmeter.billing.cache_rules import rules_for
+from ctxmeter.billing.lifetimes import lifetime_after
+from ctxmeter.conversation import Api, Block, Kind
+from ctxmeter.insights.wording import dollars, duration, tokens
+from ctxmeter.store import health
+from ctxmeter.store.content import read_messages
+from ctxmeter.store.database import Store, unpack
+
+COLD_RETURN_TOKENS = 100_000
+WORTH_COMPACTING_TOKENS = 50_000
+KEPT_TOKENS = 30_000  # a typical window after a compaction
+SUMMARY_TOKENS = 3_000
+RECENT_CALLS = 12
+_ENDS_PLANNING = re.compile(r"exit_?plan_?mode|plan_exit", re.IGNORECASE)
+
+
+class Rule(StrEnum):
+    MID_CHANGE = "mid_change"
+    COLD_RETURN = "cold_return"
+    END_OF_PLANNING = "end_of_planning"
+    WARM = "warm"
+    SMALL = "small"
+
+
+class Status(Struct):
+    line: str
+    session: int
+    model: str
+    context_tokens: int
+    cost_usd: float | None
+    warm_seconds: float
+    """Until the cache goes cold; 0 if it has."""
+    compact: bool
+    rule: Rule
+    break_even_calls: int | None
+    """After how many more calls a compaction now would have paid for its summary and the rebuilt cache."""
+    problems: int
+    """Counted by the proxies that are running."""
+
+
+class _Row(NamedTuple):
+    api: str
+    provider: str
+    model: str
+    context_tokens: int
+    cache_write_tokens: int
+    cache_write_long_tokens: int
+    fresh_rate: float | None
+    cache_read_rate: float
+    cache_write_rate: float
+    cache_write_long_rate: float
+    output_rate: float
+    reply_message_ids: bytes
+
+
+def status(store: Store, session_id: int | None = None, now: float | None = None) -> Status | None:
+    """Of this session's main thread, or of the latest session's. None if there is no such call."""
+    found = store.db.execute(
+        "SELECT session.id, thread.id FROM session CROSS JOIN thread ON thread.session_id = session.id "
+        "CROSS JOIN call ON call.thread_id = thread.id WHERE kind IN ('main', 'fork') AND purpose = 'turn' AND "
+        "context_tokens > 0 AND session.id = coalesce(?, (SELECT id FROM session s WHERE EXISTS (SELECT 1 FROM call "
+        "WHERE session_id = s.id AND purpose = 'turn' AND context_tokens > 0) ORDER BY updated DESC LIMIT 1)) "
+        "ORDER BY kind = 'main' DESC, call.started DESC LIMIT 1",
+        (session_id,),
+    ).fetchone()
+    if found is None:
+        return None
+    session, thread = found
+    billed = "FROM call WHERE thread_id = ? AND context_tokens > 0"
+    latest = f"SELECT {', '.join(_Row._fields)} {billed} AND purpose = 'turn' ORDER BY started DESC, id DESC LIMIT ?"
+    rows = [_Row(*row) for row in store.db.execute(latest, (thread, RECENT_CALLS))]
+    (used,) = store.db.execute(f"SELECT max(started) {billed}", (thread,)).fetchone()
+    (cost,) = store.db.execute("SELECT sum(cost_usd) FROM call WHERE session_id = ?", (session,)).fetchone()
+    last = rows[0]
+    rules, lifetime = rules_for(Api(last.api), last.provider, last.model), None
+    for row in reversed(rows):
+        lifetime = lifetime_after(rules, row.cache_write_tokens, row.cache_write_long_tokens, lifetime)
+    left = max(0.0, used + (lifetime or 0) - (time.time() if now is None else now))
+    write_rate = last.cache_write_long_rate if lifetime == rules.long_lifetime_seconds else last.cache_write_rate
+    break_even = _break_even(last, write_rate, cold=not left)
+    rule = _rule(last.context_tokens, _tool_calls(store, rows), cold=not left)
+    problems = sum(each.count for proxy in health.proxies(store.path) for each in proxy.problems.values())
+    cache = f"cache warm for {'about ' * rules.best_effort}{duration(left)}" if left else "cache cold"
+    parts = [f"{tokens(last.context_tokens)} context", dollars(cost), cache, _verdict(rule, break_even)]
+    line = " | ".join([*parts, *[f"{problems} proxy problems: see ctxmeter doctor"] * bool(problems)])
+    compact = rule in (Rule.COLD_RETURN, Rule.END_OF_PLANNING)
+    return Status(line, session, last.model, last.context_tokens, cost, left, compact, rule, break_even, problems)
+
+
+def _tool_calls(store: Store, rows: list[_Row]) -> list[list[Block]]:
+    """Those of each reply in the work that is still going on, newest first."""
+    replies = [unpack(row.reply_message_ids) for row in rows]
+    messages = read_messages(store, {each for reply in replies for each in reply})
+    going_on = []
+    for reply in replies:
+        calls = [block for each in reply for block in messages[each].blocks if block.kind is Kind.TOOL_CALL]
+        if not calls:
+            break
+        going_on.append(calls)
+    return going_on
+
+
+def _rule(context_tokens: int, replies: list[list[Block]], *, cold: bool) -> Rule:
+    calls = [block for reply in replies for block in reply]
+    if context_tokens < WORTH_COMPACTING_TOKENS:
+        return Rule.SMALL
+    if replies and any(_ENDS_PLANNING.search(block.name) for block in replies[0]):
+        return Rule.END_OF_PLANNING
+    # Reading a shell command takes a parser, so only those that may apply a patch are read.
+    writers = (block for block in calls if tool_action(block.name) is not Action.SHELL or "apply_patch" in block.text)
+    if any(tool_use(block).action in CHANGES for block in writers):
+        return Rule.MID_CHANGE
+    if cold:
+        return Rule.COLD_RETURN if context_tokens > COLD_RETURN_TOKENS else Rule.SMALL
+    return Rule.WARM
+
+
+def _break_even(last: _Row, write_rate: float, *, cold: bool) -> int | None:
+    removed = last.context_tokens - KEPT_TOKENS
+    if last.fresh_rate is None or removed <= 0 or not last.cache_read_rate:
+        return None
+    # Cold, the old window is paid for in full once, whether to summarise it or to go on with it.
+    reading = 0.0 if cold else last.context_tokens * last.cache_read_rate
+    bill = reading + SUMMARY_TOKENS * last.output_rate + KEPT_TOKENS * (write_rate - last.cache_read_rate)
+    return max(1, math.ceil(bill / (removed * last.cache_read_rate)))
+
+
+def _verdict(rule: Rule, break_even: int | None) -> str:
+    pays = f" (pays back in about {break_even} calls)" if break_even else ""
+    return {
+        Rule.MID_CHANGE: "do not compact: in the middle of a change",
+        Rule.COLD_RETURN: f"compact now: large and cold{pays}",
+        Rule.END_OF_PLANNING: f"compact now: the plan is done{pays}",
+        Rule.WARM: "do not compact while warm" + pays.replace("pays", "it would pay"),
+        Rule.SMALL: "no need to compact",
+    }[rule]

@@ -1,0 +1,133 @@
+"""What compactions cost and saved, and the re-reading that followed them."""
+
+import polars as pl
+from msgspec import Struct
+
+from ctxmeter.insights.profile.bills import Compaction, Flow, Reread
+from ctxmeter.insights.profile.calls import Activity
+from ctxmeter.insights.profile.events import EventKind
+from ctxmeter.insights.profile.labels import CATEGORY_TITLES
+from ctxmeter.insights.views.scope import Scope, priced_sum, ratio, total
+from ctxmeter.insights.wording import counted, dollars, tokens
+
+SURGE_TURNS = 3
+SURGE_CALLS = 10
+LINED_UP_CALLS = 20
+
+
+class CompactionView(Struct):
+    """The dollars are those of compactions; pruning is in `events` alone."""
+
+    finding: str
+    compactions: int
+    prunings: int
+    loops: int
+    broke_even: int
+    summary_usd: float
+    rebuild_usd: float
+    reread_usd: float
+    bill_usd: float
+    saved_usd: float
+    estimated_usd: float
+    """The part of `summary_usd` that has no receipt."""
+    events: pl.DataFrame
+    """The columns of `Compaction`, with session, started and model; oldest first."""
+    flows: pl.DataFrame
+    """The columns of `Flow`, with session and title."""
+    refill: pl.DataFrame
+    """category, title, dropped_tokens, kept_tokens, refill_tokens over all events; largest refill first."""
+
+
+class Surge(Struct):
+    """Reads, searches and listings per turn or call, soon after a compaction and at other times in the same threads."""
+
+    after: float | None
+    otherwise: float | None
+    multiplier: float | None
+
+
+class RereadView(Struct):
+    finding: str
+    by_turn: Surge
+    by_call: Surge
+    rereads: int
+    tokens: int
+    usd: float
+    files: pl.DataFrame
+    """file, rereads, tokens, usd; dearest first."""
+    lined_up: pl.DataFrame
+    """offset (0 is the first call after a compaction), calls, looks (their mean)."""
+
+
+def compactions(scope: Scope) -> CompactionView:
+    events = scope.table(Compaction).join(scope.calls.select("call", "started", "model"), "call").sort("started")
+    real = events.filter(kind=EventKind.COMPACTION.value)
+    flows = scope.table(Flow).with_columns(title=pl.col("category").replace(CATEGORY_TITLES))
+    sizes = pl.col("dropped_tokens", "kept_tokens", "refill_tokens").sum()
+    view = CompactionView(
+        "",
+        len(real),
+        len(events) - len(real),
+        loops=len(real.filter("loop")),
+        broke_even=real["break_even_call"].count(),
+        **{name: total(real, name) for name in ("summary_usd", "rebuild_usd", "reread_usd", "bill_usd", "saved_usd")},
+        estimated_usd=total(real.filter("summary_estimated"), "summary_usd"),
+        events=events,
+        flows=flows,
+        refill=flows.group_by("category", "title").agg(sizes).sort("refill_tokens", "category", descending=True),
+    )
+    view.finding = _finding(view)
+    return view
+
+
+def _finding(view: CompactionView) -> str:
+    finding = counted(view.compactions, "compaction") if view.compactions else "No compactions"
+    if view.bill_usd:
+        finding += (
+            f" cost {dollars(view.bill_usd)} in summaries, cache rebuilds and re-reads, and saved "
+            f"{dollars(view.saved_usd)} of resending; {view.broke_even} broke even"
+        )
+    if view.loops:
+        finding += f"; {view.loops} ran in a loop of compact, re-read, compact"
+    return finding + (f"; old content was pruned {counted(view.prunings, 'time')}." if view.prunings else ".")
+
+
+def surge(units: pl.DataFrame) -> Surge:
+    """`units` has a row for each turn or call: its looks, and whether it is `after` a compaction."""
+    after, otherwise = (
+        ratio(total(part, "looks"), len(part)) for part in (units.filter(after=True), units.filter(after=False))
+    )
+    return Surge(after, otherwise, after / otherwise if after is not None and otherwise else None)
+
+
+def rereads(scope: Scope) -> RereadView:
+    activity, found = scope.table(Activity), scope.table(Reread)
+    turns = activity.group_by("thread", "turn").agg(
+        pl.col("looks").sum(), after=(pl.col("turns_since") < SURGE_TURNS).any()
+    )
+    by_turn = surge(turns)
+    by_call = surge(activity.with_columns(after=(pl.col("calls_since") < SURGE_CALLS).fill_null(False)))
+    offsets = pl.concat(
+        [activity.select("looks", offset=each) for each in (pl.col("calls_since"), -pl.col("calls_until"))]
+    )
+    lined_up = offsets.filter(pl.col("offset").abs() <= LINED_UP_CALLS).group_by("offset")
+    files = found.group_by("file").agg(pl.len().alias("rereads"), pl.col("tokens").sum(), priced_sum("usd"))
+    size, usd = int(total(found, "tokens")), total(found, "usd")
+    finding = "Nothing that a compaction dropped was read again"
+    if len(found):
+        finding = (
+            f"{counted(len(found), 're-read')} of dropped files took {tokens(size)} tokens"
+            + f" and {dollars(usd)}" * bool(usd)
+        )
+    if by_call.multiplier is not None:
+        finding += f"; in the {SURGE_CALLS} calls after a compaction, reading ran at {by_call.multiplier:.1f} times its usual rate"
+    return RereadView(
+        f"{finding}.",
+        by_turn,
+        by_call,
+        len(found),
+        size,
+        usd,
+        files.sort("usd", "tokens", "file", descending=True, nulls_last=True),
+        lined_up.agg(pl.len().alias("calls"), pl.col("looks").mean()).sort("offset"),
+    )

@@ -1,0 +1,80 @@
+"""Every view of one selection, as `ctxmeter report` gives them."""
+
+import polars as pl
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ctxmeter.insights.ceiling.summary import ceilings
+from ctxmeter.insights.views.advice import Action, advice
+from ctxmeter.insights.views.cache import CacheView, ChangedText, cache, miss_detail
+from ctxmeter.insights.views.compactions import CompactionView, RereadView, compactions, rereads
+from ctxmeter.insights.views.reasoning import ReasoningView, reasoning
+from ctxmeter.insights.views.repricing import Repricing, reprice
+from ctxmeter.insights.views.scope import Scope
+from ctxmeter.insights.views.totals import Totals, overview
+from ctxmeter.insights.views.window import WindowView, window
+from ctxmeter.insights.whatif.results import WhatIf
+from ctxmeter.insights.whatif.summary import what_if
+
+
+class Example(Struct):
+    """The dearest miss of one cause, and the characters that changed."""
+
+    title: str
+    session: int
+    call: int
+    where: str
+    text: ChangedText
+
+
+class Report(Struct):
+    finding: str
+    totals: Totals
+    misses: pl.DataFrame
+    caveats: list[str]
+    advice: list[Action]
+    models: pl.DataFrame
+    days: pl.DataFrame
+    window: WindowView
+    cache: CacheView
+    changes: list[Example]
+    compaction: CompactionView
+    rereads: RereadView
+    reasoning: ReasoningView
+    repricing: Repricing | None
+    whatif: WhatIf | None
+
+
+def report(scope: Scope, other_model: str | None = None, top: int = 8, *, with_what_if: bool = True) -> Report:
+    """`top` limits the rankings that can be as long as the history."""
+    repricing = reprice(scope, other_model) if other_model else None
+    whole, filled, cached, fitted = overview(scope), window(scope), cache(scope), reasoning(scope)
+    savings = what_if(scope.store, scope.selection, progress=scope.progress) if with_what_if else None
+    curves = ceilings(scope.store, scope.selection, scope.progress) if with_what_if else []
+    changed = cached.misses.filter((pl.col("old_block") | pl.col("new_block")) != 0).unique(
+        "cause", keep="first", maintain_order=True
+    )
+    details = ((miss, miss_detail(scope.store, miss)) for miss in changed.iter_rows(named=True))
+    return Report(
+        whole.finding,
+        whole.totals,
+        cached.causes,
+        whole.caveats,
+        advice(scope, savings, curves),
+        whole.by_model,
+        whole.by_day,
+        replace(
+            filled,
+            parts=filled.parts[:top],
+            files=filled.files[:top],
+            commands=filled.commands[:top],
+            blocks=filled.blocks[:top],
+        ),
+        cached,
+        [Example(miss["title"], miss["session"], miss["call"], miss["where"], text) for miss, text in details if text],
+        compactions(scope),
+        rereads(scope),
+        replace(fitted, points=fitted.points.clear()),
+        repricing,
+        savings,
+    )

@@ -1,0 +1,37 @@
+"""`ctxmeter report`"""
+
+from typing import Annotated
+
+import typer
+
+from ctxmeter_cli import filters, terminal
+
+app = typer.Typer()
+
+
+@app.command("report")
+def show_report(
+    since: filters.Since = None,
+    until: filters.Until = None,
+    project: filters.Project = None,
+    agent: filters.Agent = None,
+    model: filters.Model = None,
+    session: filters.SessionId = None,
+    reprice: Annotated[str | None, typer.Option(metavar="MODEL", help="Also price the tokens as this model's.")] = None,
+    what_if: Annotated[bool, typer.Option(help="Replay the sessions under each strategy; slow the first time.")] = True,
+    top: Annotated[int, typer.Option(min=1, help="Rows in each ranking.")] = 8,
+    as_json: filters.AsJson = False,
+) -> None:
+    """Explain the bill: the window, the cache, compactions, re-reads, and what would have saved money."""
+    from ctxmeter.insights.views.report import report
+    from ctxmeter.insights.views.scope import Scope
+    from ctxmeter.store.database import Store
+    from ctxmeter_cli import reporting
+
+    selection = filters.selection(since, until, project, agent, model, session)
+    with Store() as store, terminal.progress("Analysing sessions") as progress:
+        result = report(Scope(store, selection, progress), reprice, top, with_what_if=what_if)
+    if as_json:
+        terminal.print_json(result)
+    else:
+        reporting.show(result, top)

@@ -1,0 +1,135 @@
+"""The report, for a terminal."""
+
+import polars as pl
+
+from ctxmeter.insights.views.compactions import SURGE_TURNS
+from ctxmeter.insights.views.report import Report
+from ctxmeter.insights.wording import MISSING, dollars, local_time, number, percent, shortened, tokens
+from ctxmeter_cli import savings, terminal
+from ctxmeter_cli.terminal import Column
+
+CARRIED = (
+    Column("Tokens sent", "carried_tokens", tokens),
+    Column("Cost", "usd", dollars),
+    Column("Of input bill", "share", percent),
+)
+MODELS = (
+    Column("Model", "model"),
+    Column("Calls", "calls", number),
+    Column("Fresh", "fresh_tokens", tokens),
+    Column("Read", "cache_read_tokens", tokens),
+    Column("Written", "cache_write_tokens", tokens),
+    Column("Output", "output_tokens", tokens),
+    Column("Cost", "cost_usd", dollars),
+)
+BLOCKS = (
+    Column("Dearest block", "preview"),
+    Column("Session", "session", "{}".format),
+    Column("Tokens", "tokens", tokens),
+    Column("Calls", "calls", number),
+    Column("Cost", "usd", dollars),
+)
+CAUSES = (
+    Column("Cause", "title"),
+    Column("For example", "culprit"),
+    Column("Calls", "calls", number),
+    Column("Tokens", "tokens", tokens),
+    Column("Wasted", "wasted_usd", dollars),
+)
+EVENTS = (
+    Column("When", "started", local_time),
+    Column("Session", "session", "{}".format),
+    Column("Event", "event"),
+    Column("Before", "before_tokens", tokens),
+    Column("After", "after_tokens", tokens),
+    Column("Summary", "summary_usd", dollars),
+    Column("Rebuild", "rebuild_usd", dollars),
+    Column("Re-reads", "reread_usd", dollars),
+    Column("Saved", "saved_usd", dollars),
+    Column("Even at call", "break_even_calls", lambda calls: str(calls or MISSING)),
+)
+REFILL = (
+    Column("Content", "title"),
+    Column("Dropped", "dropped_tokens", tokens),
+    Column("Kept", "kept_tokens", tokens),
+    Column("Refilled", "refill_tokens", tokens),
+)
+REREADS = (
+    Column("File", "file"),
+    Column("Re-reads", "rereads", number),
+    Column("Tokens", "tokens", tokens),
+    Column("Cost", "usd", dollars),
+)
+
+
+def show(report: Report, top: int) -> None:
+    terminal.say(report.finding, "bold")
+    terminal.table(MODELS, report.models[:top].to_dicts())
+    if report.caveats:
+        terminal.say()
+    for caveat in report.caveats:
+        terminal.say(caveat, "yellow")
+    if not report.totals.calls:
+        return
+    if report.repricing:
+        terminal.heading("At other prices", report.repricing.finding)
+    _window(report, top)
+    _cache(report)
+    _compactions(report, top)
+    terminal.heading("Reasoning against context", report.reasoning.finding)
+    if report.whatif:
+        savings.show(report.whatif, detail=False)
+    terminal.heading("What to do", "" if report.advice else "Nothing stands out.")
+    for place, action in enumerate(report.advice, 1):
+        terminal.say(f"{place}. {action.title}: {'up to ' * action.at_most}{dollars(action.usd)}", "bold")
+        terminal.say(f"   {action.evidence}")
+        terminal.say(f"   {action.how}", "green")
+
+
+def _window(report: Report, top: int) -> None:
+    view = report.window
+    terminal.heading("The window", view.finding)
+    of_limit = f"; the fullest took {percent(view.peak_share_of_limit)} of its limit" * bool(view.peak_share_of_limit)
+    terminal.say(f"The largest window held {tokens(view.peak_tokens)} tokens{of_limit}.")
+    terminal.table((Column("Content", "title"), *CARRIED), view.categories.to_dicts())
+    rankings = (
+        ("Tool", "tool", view.tools),
+        ("File", "file", view.files),
+        ("Command", "command", view.commands),
+        ("Kind of result", "content", view.contents),
+        ("MCP server's definitions", "server", view.servers.filter(pl.col("server") != "")),
+        ("Tool never called", "tool", view.unused_tools),
+    )
+    for title, key, frame in rankings:
+        terminal.table((Column(title, key), *CARRIED), frame[:top].to_dicts())
+    named = pl.concat_str(
+        pl.coalesce(pl.col("file", "command", "tool", "title").replace("", None)), "preview", separator=": "
+    )
+    blocks = view.blocks[:top].with_columns(preview=named).to_dicts()
+    terminal.table(BLOCKS, (row | {"preview": shortened(row["preview"])} for row in blocks))
+
+
+def _cache(report: Report) -> None:
+    terminal.heading("The cache", report.cache.finding)
+    terminal.table(CAUSES, report.misses.to_dicts())
+    for example in report.changes:
+        text = example.text
+        terminal.say()
+        terminal.say(f"{example.title}, {example.where} (session {example.session}):")
+        for sign, middle, style in (("-", text.old, "red"), ("+", text.new, "green")):
+            terminal.say(f"  {sign} {text.before}[{shortened(middle, 60)}]{text.after}", style)
+
+
+def _compactions(report: Report, top: int) -> None:
+    view, rereads = report.compaction, report.rereads
+    terminal.heading("Compactions", view.finding)
+    if view.estimated_usd:
+        terminal.say(f"{dollars(view.estimated_usd)} of that is estimated, for summaries that have no receipt.")
+    rows = view.events.sort("bill_usd", descending=True, nulls_last=True)[:top].sort("started").to_dicts()
+    names = (f"{row['kind']}, {'cold' if row['cold'] else 'warm'}{', loop' * row['loop']}" for row in rows)
+    terminal.table(EVENTS, (row | {"event": name} for row, name in zip(rows, names, strict=True)))
+    terminal.table(REFILL, view.refill[:top].to_dicts())
+    terminal.heading("Re-reads", rereads.finding)
+    if (multiplier := rereads.by_turn.multiplier) is not None:
+        terminal.say(f"By turn, over the {SURGE_TURNS} turns after a compaction, the multiplier is {multiplier:.2f}.")
+    terminal.table(REREADS, rereads.files[:top].to_dicts())
