@@ -8,8 +8,6 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.whatif.sessions import random_session
-
 from ctxmeter.insights.whatif.results import Scenario
 from ctxmeter.insights.whatif.session import what_if_of
 from ctxmeter.insights.whatif.study import Study
@@ -20,6 +18,7 @@ from ctxmeter.store.selection import Selection
 from ctxmeter.store.sessions import list_sessions, load_session
 from ctxmeter.strategies import Options
 from tests.shared import CORPUS, SHARED
+from tests.whatif.sessions import random_script
 
 BINDING_MODEL = "claude-opus-5-6"
 AGENTS = ("claude-code", "pi", "codex", "gemini-cli")
@@ -106,8 +105,8 @@ def backtests(store, folder):
 
 def speed(first, again):
     rows = [("The whole table, for the corpus", f"{first:.1f}"), ("Again, from stored results", f"{again:.2f}")]
-    for calls in (500, 1000, 2000, 4000):
-        session = random_session(1, calls, disruptions=False)
+    for calls in (250, 500, 1000, 2000):
+        session = random_script(1, calls, disruptions=False).session()
         rows.append(
             (f"One scripted thread of {calls:,} calls", f"{timed(lambda s=session: what_if_of(s, Scenario())):.1f}")
         )

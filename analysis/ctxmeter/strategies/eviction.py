@@ -17,7 +17,7 @@ from ctxmeter.strategies.snapshots import snapshot_of
 from ctxmeter.strategies.view import Item, View
 
 NOTE_TOKENS = 45
-SMALLEST_EVICTED = 2 * NOTE_TOKENS
+SMALLEST_EVICTED = 1.5 * NOTE_TOKENS
 LONG_ARGUMENT_CHARS = 160
 PROTECTED_ACTIONS = (Action.ASK, Action.PLAN, Action.SUBAGENT)
 PLAN_FILE = re.compile(r"(^|/)(plans/[^/]*|[^/]*plan[^/]*\.md|todo\.md)$", re.IGNORECASE)

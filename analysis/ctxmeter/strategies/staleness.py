@@ -20,9 +20,9 @@ from ctxmeter.strategies.view import CHARS_PER_TOKEN, Item, View
 
 USUAL_PATIENCE = 36
 """The calls for which a file stays in the working set after it was last read or changed."""
-BRIEF = 1 / 8
+BRIEF = 1 / 12
 """Of the patience, for a result that shows only a part of a file, or a file that the agent has since begun to edit."""
-FADING = 2 / 3  # of the patience: the calls in which the chance that a file is needed again falls to 1/e
+FADING = 0.9  # of the patience: the calls in which the chance that a file is needed again falls to 1/e
 
 
 def patience_for(boldness: float) -> float:

@@ -1,4 +1,8 @@
-"""When removing stale content pays for the part of the cache that it breaks."""
+"""When removing stale content pays for the part of the cache that it breaks.
+
+When the cache is cold that costs nothing. When it is warm, stale content goes once the reads paid for it add up to
+the price of removing it, and only if the thread is likely to last until that is earned back.
+"""
 
 from functools import cache
 from operator import itemgetter
@@ -12,11 +16,9 @@ from ctxmeter.strategies.staleness import Stale, Staleness, patience_for
 from ctxmeter.strategies.view import Item, View
 
 ALWAYS_KEPT = 3
-RENT_SHARE = 0.6
-"""Stale content goes once the reads paid for it add up to this share of the price of removing it."""
 CALLS_TO_COME = 0.4
 """As a share of the calls so far: the longer a thread has run, the longer it is likely to go on."""
-COLD_PATIENCE = 0.6
+COLD_PATIENCE = 0.45
 REGRET = 3
 """Clearing a result that is needed again is taken to cost this many times its size, plus that of asking."""
 ASKING_TOKENS = 300
@@ -89,7 +91,7 @@ class EvictWhenItPays(_Weighing):
             rent += found.tokens * (step - found.since + 1) * read
             cost = rebuild_cost(moment, item.index, freed, freed_warm)
             gain = freed * read * CALLS_TO_COME * step - cost
-            if rent >= RENT_SHARE * cost and gain > best:
+            if rent >= cost and gain > best:
                 best, chosen = gain, len(stale)
         return stale[:chosen]
 
@@ -121,6 +123,6 @@ def _gain(moment: Moment, clearance: Clearance, waited: int) -> float:
     read, freed = moment.rates.cache_read, clearance.freed
     cost = rebuild_cost(moment, clearance.first_changed, freed, freed * (clearance.first_changed < moment.cache.warm))
     worth = freed - REGRET * clearance.at_risk
-    if worth <= 0 or freed * read * waited / 2 < RENT_SHARE * cost:
+    if worth <= 0 or freed * read * waited / 2 < cost:
         return 0
     return worth * read * CALLS_TO_COME * moment.view.step - cost

@@ -1,0 +1,128 @@
+"""`ctxmeter whatif`, and the results that the store keeps for it."""
+
+import json
+
+import pytest
+
+from ctxmeter.billing.prices import cost_of
+from ctxmeter.conversation import Receipt
+from ctxmeter.insights.whatif.results import Scenario
+from ctxmeter.insights.whatif.summary import what_if
+from ctxmeter.pipeline.recorder import Recorder
+from ctxmeter.store.database import Store
+from ctxmeter.store.selection import Selection
+from ctxmeter.strategies.table import USUAL_TABLE
+from tests.proxy import ctxmeter
+from tests.shared import CORPUS, needs_shared
+from tests.whatif.sessions import BOUND, random_script
+
+KEYS = {"name", "nominal_saved", "cost_saved", "cost_saved_no_cache", "net_saved", "anchors_lost"}
+
+
+def calls_of(seed, count=40, **script):
+    calls = random_script(seed, count, **script).session().calls
+    for call in calls:
+        call.key, call.id, call.identity.session = f"{seed}-{call.key}", 0, f"session-{seed}"
+    return calls
+
+
+def record(calls):
+    with Store() as store:
+        Recorder(store).add(calls)
+
+
+def asked(*arguments):
+    return json.loads(ctxmeter("whatif", "--json", *arguments).stdout)
+
+
+def test_the_table_starts_from_the_real_bill():
+    record(calls := calls_of(1, disruptions=False))
+
+    result, printed = asked(), ctxmeter("whatif").stdout
+
+    assert result["input_usd"] == pytest.approx(sum(cost_of(call).input for call in calls))
+    assert result["backtest"]["calls_matched"] == 1
+    assert result["backtest"]["cost_error"] == pytest.approx(0, abs=0.005)
+    assert [row["name"] for row in result["strategies"]] == list(USUAL_TABLE)
+    assert all(row.keys() >= KEYS for row in result["strategies"])
+    assert "Back-test" in printed
+    assert "sliding-8" in printed
+
+
+def test_parameters_and_another_model():
+    record(calls_of(1, disruptions=False))
+    question = ("--strategy", "batched", "--batch-tokens", "1000")
+
+    assert asked(*question)["strategies"][0]["tokens_saved"] > 0
+    assert asked(*question, "--as-model", BOUND)["strategies"][0]["tokens_saved"] == 0
+
+
+@pytest.mark.parametrize("bad", [("--strategy", "fast"), ("--as-model", "no-such-model"), ("--boldness", "3")])
+def test_a_bad_question_gets_a_plain_message(bad):
+    done = ctxmeter("whatif", *bad, check=False)
+
+    assert done.returncode == 1
+    assert done.stderr.startswith("ctxmeter: ")
+    assert bad[1] in done.stderr
+
+
+def test_an_empty_store_and_an_unpriced_model():
+    assert "no calls" in ctxmeter("whatif").stdout
+    record(calls_of(1, model="house-model"))
+
+    result = asked("--strategy", "compress")
+
+    assert result["unpriced_calls"] == result["calls"] == 40
+    assert result["strategies"][0]["cost_saved"] is None
+    assert result["strategies"][0]["nominal_saved"] > 0
+
+
+def test_only_the_session_with_new_calls_is_redone():
+    growing, totals = calls_of(2, disruptions=False), []
+    record(calls_of(1, disruptions=False) + growing[:30])
+    with Store() as store:
+        what_if(store, progress=lambda _, total: totals.append(total))
+        record(growing[30:])
+        result = what_if(store, progress=lambda _, total: totals.append(total))
+        what_if(store, scenario=Scenario(("auto",)), progress=lambda _, total: totals.append(total))
+
+    assert (totals, result.calls) == ([2, 2, 1], 80)
+
+
+def test_the_parts_of_a_period_add_up():
+    record(calls := calls_of(1, disruptions=False))
+    with Store() as store:
+        selections = Selection(), Selection(until=calls[25].started), Selection(since=calls[25].started)
+        whole, early, late = (what_if(store, each, Scenario(("auto",))) for each in selections)
+
+    assert (early.calls, late.calls) == (25, 15)
+    assert early.strategies[0].saved_usd + late.strategies[0].saved_usd == pytest.approx(whole.strategies[0].saved_usd)
+
+
+def test_a_miss_with_no_known_cause_fails_the_back_test_and_stays_in_the_what_if():
+    calls = calls_of(1, disruptions=False)
+    for call in calls:
+        call.reply.receipt = Receipt(cache_write=call.reply.receipt.input)
+    record(calls)
+
+    result = asked("--strategy", "stabilise+compress")
+
+    assert result["backtest"]["calls_matched"] == 1 / 40
+    assert result["backtest"]["cost_error"] < -0.5
+    assert result["strategies"][0]["cost_saved"] == pytest.approx(result["strategies"][0]["nominal_saved"], abs=0.1)
+
+
+@needs_shared
+def test_the_claude_code_transcripts():
+    ctxmeter("import", CORPUS / "transcripts" / "claude-code")
+
+    result, bound = asked("--strategy", "batched,auto"), asked("--strategy", "auto", "--as-model", BOUND)
+    batched, auto = result["strategies"]
+
+    assert result["backtest"]["calls_matched"] >= 0.97
+    assert abs(result["backtest"]["cost_error"]) <= 0.03
+    assert auto["cost_saved"] > 2 * batched["cost_saved"]
+    assert auto["references_lost"] < batched["references_lost"]
+    assert auto["spread"]["not_dearer"] >= 0.95
+    assert bound["strategies"][0]["cost_saved"] >= 0.2
+    assert max(auto["anchors_lost"], bound["strategies"][0]["anchors_lost"]) <= 0.05

@@ -1,0 +1,93 @@
+"""The fast what-if against a plain one, against the stand-in's bill, and against the future."""
+
+from functools import cache
+from itertools import pairwise
+from unittest.mock import patch
+
+import pytest
+from msgspec.structs import replace
+
+from ctxmeter.billing.prices import cost_of
+from ctxmeter.billing.sizes import Sizer
+from ctxmeter.conversation import Receipt
+from ctxmeter.insights.whatif.backtest import Prediction
+from ctxmeter.insights.whatif.results import Scenario
+from ctxmeter.insights.whatif.study import Study
+from ctxmeter.strategies import Options, parse
+from ctxmeter.strategies.editor import Editor
+from ctxmeter.strategies.table import USUAL_TABLE
+from tests.whatif import plain
+from tests.whatif.sessions import BOUND, FREE, random_script
+
+SMALL = {"batch_tokens": 4000}
+CASES = [(FREE, name) for name in ("off", "sliding-3", "dedup+batched", "truncate", "compress+ttl", "auto")]
+CASES += [(BOUND, "provider-edit"), (BOUND, "auto")]
+script_for = cache(lambda seed, model: random_script(seed, 70, model))
+
+
+def exactly_sized(session):
+    """With receipts that are just the sum of the blocks, both implementations start from the same sizes."""
+    usual = Sizer()
+    for call in session.calls:
+        tokens = sum(usual.tokens(block, call.model) for _, _, block in call.request.window.blocks())
+        call.reply.receipt = Receipt(cache_write=round(tokens))
+    return session
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("model", "name"), CASES)
+def test_the_plain_implementation_agrees(seed, model, name):
+    session, strategy = exactly_sized(script_for(seed, model).session()), parse(name, Options(**SMALL, boldness=0.8))
+    study = Study(session, Scenario())
+    study.by_rules = [Prediction(each.usage, each.usage.read, True) for each in study.by_rules]
+
+    for fast, slow in zip(study.replay(strategy)[0], plain.replay(session, strategy), strict=True):
+        assert (fast.tokens, fast.usd) == pytest.approx(slow[:2], rel=0.005)
+        assert (fast.anchors_lost, fast.references_lost) == slow[2:]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("model", "name"), CASES[1:])
+def test_it_predicts_the_bill_of_the_rewritten_requests(seed, model, name):
+    script = script_for(seed, model)
+    untouched, rewritten = (sum(a.receipt.input_cost for a in script.live(each, **SMALL)) for each in ("off", name))
+
+    assert script.what_if(name, **SMALL).cost_saved == pytest.approx(1 - rewritten / untouched, abs=0.02)
+
+
+def edits_by_call(session, strategy):
+    study, made, propose = Study(session, Scenario()), [], Editor.propose
+    with patch.object(Editor, "propose", lambda *arguments: made.append(propose(*arguments)) or made[-1]):
+        study.replay(strategy)
+    return made
+
+
+@pytest.mark.parametrize("model", [FREE, BOUND])
+@pytest.mark.parametrize("name", USUAL_TABLE)
+def test_no_choice_depends_on_later_calls(model, name):
+    session, strategy = script_for(0, model).session(), parse(name, Options(**SMALL))
+    [thread] = session.threads
+    whole = edits_by_call(session, strategy)
+
+    for length in (12, 33, 51):
+        opening = replace(session, threads=[replace(thread, calls=thread.calls[:length])])
+        assert edits_by_call(opening, strategy) == whole[:length]
+
+
+def test_no_strategy_is_the_real_bill():
+    session = script_for(1, FREE).session()
+    receipt = session.calls[30].reply.receipt
+    session.calls[30].reply.receipt = Receipt(cache_write=receipt.input)
+
+    assert Study(session, Scenario()).untouched_usd == pytest.approx([cost_of(call).input for call in session.calls])
+
+
+@pytest.mark.parametrize("model", [FREE, BOUND])
+@pytest.mark.parametrize("seed", range(3))
+def test_restarts_and_switching_off_add_no_miss(seed, model):
+    script = random_script(seed, 60, model, disruptions=False)
+    answers = script.live("auto", restart_every=7, off_from=45, boldness=0.9)
+
+    assert answers[-1].receipt.input < script.live("off")[-1].receipt.input
+    for before, after in pairwise(answers[44:]):
+        assert after.receipt.cache_read == before.receipt.input

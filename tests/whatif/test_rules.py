@@ -1,0 +1,96 @@
+"""The table of legal edits, and the cache model."""
+
+import pytest
+
+from ctxmeter.billing.cache import Prompt, PromptCache, Survival
+from ctxmeter.billing.cache_rules import NO_CACHE, rules_for
+from ctxmeter.conversation import Api, Request, Window
+from ctxmeter.strategies.edit import EditKind
+from ctxmeter.strategies.legality import AT_BIRTH, legal_kinds
+
+CLAUDE = rules_for(Api.ANTHROPIC, "anthropic", "claude-sonnet-4-5")
+
+
+def legal(model, api=Api.ANTHROPIC, **fields):
+    return legal_kinds(Request(api, model, Window(), **fields), "")
+
+
+@pytest.mark.parametrize(
+    ("model", "evicts"),
+    [
+        ("claude-opus-4-5-20251101", True),
+        ("claude-opus-5", True),
+        ("claude-opus-5-20260801", True),
+        ("claude-fable-5[1m]", True),
+        ("claude-fable-5-1", False),
+        ("us.anthropic.claude-opus-5-6-v1:0", False),
+        ("anthropic/claude-sonnet-5.6", False),
+        ("claude-opus-6", False),
+    ],
+)
+def test_history_is_edited_only_where_no_signature_binds_it(model, evicts):
+    assert (EditKind.EVICT in legal(model)) == evicts
+    assert EditKind.CLEAR in legal(model)
+
+
+def test_the_narrowest_cases():
+    assert legal("some-new-model") == legal("gpt-6.2-sol", Api.RESPONSES, continues="resp_1") == AT_BIRTH
+    assert legal("claude-opus-5", settings={"thread": {"type": "create"}}) == AT_BIRTH
+    assert not legal("claude-opus-5", signed=True)
+    own = {"context_management": {"edits": [{"type": "clear_tool_uses_20250919"}]}}
+    assert EditKind.CLEAR not in legal("claude-opus-5-6", settings=own)
+
+
+def prompt(blocks, marks=None, thread=1, changed=None, lifetime=300):
+    """Blocks of 1,000 tokens, with a breakpoint on the last."""
+    keys = [index + 1000 * (changed is not None and index >= changed) for index in range(blocks)]
+    marks = [(index, lifetime) for index in marks or [blocks - 1]]
+    return Prompt(keys, lambda index: 1000 * (index + 1), range(blocks), marks, 1000 * blocks, thread)
+
+
+def reads(rules, *calls):
+    cache = PromptCache()
+    return [cache.bill(each, rules, at).read for at, each in calls]
+
+
+def test_only_written_entries_within_the_look_back_are_read():
+    assert reads(CLAUDE, (0, prompt(5)), (1, prompt(24))) == [0, 5000]
+    assert reads(CLAUDE, (0, prompt(5)), (1, prompt(25))) == [0, 0]
+    assert reads(CLAUDE, (0, prompt(9)), (1, prompt(9, changed=7))) == [0, 0]
+    assert reads(CLAUDE, (0, prompt(9, [3, 8])), (1, prompt(9, changed=7))) == [0, 4000]
+    assert reads(CLAUDE, (0, prompt(1)), (1, prompt(2))) == [0, 0]
+
+
+def test_a_read_refreshes_an_entry_for_every_thread():
+    assert reads(CLAUDE, (0, prompt(5)), (200, prompt(5, thread=2)), (400, prompt(5)), (701, prompt(5))) == [
+        0,
+        5000,
+        5000,
+        0,
+    ]
+
+
+def test_the_long_lifetime_is_billed_as_such_and_lasts():
+    cache = PromptCache()
+
+    assert cache.bill(prompt(5, lifetime=3600), CLAUDE, 0) == (0, 0, 0, 5000)
+    assert cache.bill(prompt(7, [5]), CLAUDE, 3000) == (1000, 5000, 1000, 0)
+
+
+def test_an_automatic_cache_reads_any_prefix_rounded_down():
+    rules = rules_for(Api.CHAT, "openai", "gpt-5")
+
+    assert reads(rules, (0, prompt(9)), (1, prompt(9, changed=7)), (9999, prompt(9))) == [0, 6912, 0]
+    assert reads(NO_CACHE, (0, prompt(9)), (1, prompt(9))) == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("pauses", "survived", "low", "high"),
+    [((3000, 4000), True, 4000, 4001), ((300, 400), False, 0, 300), ((), True, 1800, 1800)],
+)
+def test_survival_is_learned(pauses, survived, low, high):
+    survival = Survival()
+    for pause in pauses:
+        survival.observe(pause, survived)
+
+    assert low <= survival.lifetime(1800) <= high
