@@ -20,8 +20,8 @@ from typing import NamedTuple
 
 from tests.shared import CORPUS, SHARED
 
-ROUNDS = 5
-COPIES = (1, 3, 6)
+ROUNDS = 3
+COPIES = (1, 4)
 IMPORT = [sys.executable, "-m", "ctxmeter_cli", "import"]
 FLOOR = """
 import json, pickle, sys, tiktoken
@@ -45,7 +45,7 @@ _, status, usage = os.wait4(child.pid, 0)
 print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 sys.exit(bool(status))
 """
-"""A child's peak memory starts at its parent's, so a small process has to start it."""
+"""A child's peak memory starts at its parent's, so a small process starts it. The peak is of the largest process."""
 
 
 class Run(NamedTuple):
@@ -120,7 +120,7 @@ def beside_ccusage(folder, scratch, program):
     ccusage = [program, "claude", "daily", "--offline", "--json", "--mode", "calculate"]
     report = json.loads(output_of(ccusage, **variables))
     output_of(IMPORT, **variables)
-    theirs, ours = zip(*[(run(ccusage, **variables), run(IMPORT, **variables)) for _ in range(3 * ROUNDS)], strict=True)
+    theirs, ours = zip(*[(run(ccusage, **variables), run(IMPORT, **variables)) for _ in range(5 * ROUNDS)], strict=True)
     row("ccusage on the Claude Code files", median(theirs))
     row("Repeated import of them, with nothing new", median(ours), median(theirs))
     compare_costs(report, variables["CTXMETER_DB"])

@@ -1,5 +1,6 @@
 """What `ctxmeter import` does. It needs neither Typer nor Rich, which take longer to load than a repeat does to run."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -17,10 +18,12 @@ from ctxmeter.store.database import Store
 from ctxmeter_cli import terminal
 
 INTERRUPTED = 130
+OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at the default, looking for cycles takes a fifth of a large import
 
 
 def run_import(names: Sequence[str]) -> int:
     """Returns the exit status."""
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     paths = [Path(name) for name in names]
     try:
         summary = _import(paths)

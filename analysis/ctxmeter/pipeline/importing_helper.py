@@ -3,6 +3,7 @@
 All of its work is optional: whatever it fails to do, the first process does.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -24,7 +25,9 @@ class Helper:
     def __init__(self) -> None:
         self._pool: ProcessPoolExecutor | None = None
         with suppress(*_NO_PROCESS):
-            self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_parent)
+            self._pool = ProcessPoolExecutor(
+                1, multiprocessing.get_context("spawn"), _follow_parent, (gc.get_threshold(),)
+            )
         self._submit(tokens.count, "Loads the vocabulary.")
 
     def close(self) -> None:
@@ -71,7 +74,7 @@ def _new_blocks(calls: Sequence[Call], seen: set[int]) -> list[Block]:
     return [block for message in messages for block in message.blocks if block.tokens < 0]
 
 
-def _follow_parent() -> None:
+def _follow_parent(gc_threshold: tuple[int, int, int]) -> None:
     """Ctrl-C is for the parent to handle, and this process must not outlive one that was killed."""
 
     def watch() -> None:
@@ -79,6 +82,7 @@ def _follow_parent() -> None:
             parent.join()
             os._exit(1)
 
+    gc.set_threshold(*gc_threshold)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 
