@@ -13,7 +13,7 @@ app = typer.Typer()
 
 @app.command("run", context_settings={"allow_interspersed_args": False})
 def run(
-    command: Annotated[list[str], typer.Argument(metavar="-- AGENT...", help="The agent's usual command.")],
+    command: Annotated[list[str], typer.Argument(metavar="AGENT", help="The agent's usual command, after --.")],
     strategy: Strategy = None,
     host: Hosts = None,
 ) -> None:
@@ -25,5 +25,5 @@ def run(
     with launch(command, strategy, hosts=host or ()) as launched:
         status = run_in_foreground(launched.command, launched.env)
     with redirect_stdout(sys.stderr):  # stdout is the agent's, and may be piped on
-        print_ending(launched, command[0])
+        print_ending(launched, command[0], host or ())
     raise typer.Exit(status)

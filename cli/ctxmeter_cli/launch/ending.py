@@ -1,12 +1,17 @@
 """What `run` prints when the agent has finished."""
 
+import shlex
+from collections.abc import Sequence
+
 from ctxmeter import paths, wire
 from ctxmeter.errors import CtxmeterError
 from ctxmeter.insights.wording import counted, dollars, shortened, tokens
 from ctxmeter.store import health
 from ctxmeter.store.database import Store
+from ctxmeter.store.rewritten import rewritten_sessions
 from ctxmeter.store.selection import Selection
 from ctxmeter.store.sessions import SessionRow, list_sessions
+from ctxmeter_cli.launch.programs import program_of
 from ctxmeter_cli.launch.session import Launch
 from ctxmeter_cli.terminal import say
 
@@ -14,17 +19,22 @@ SHOWN_SESSIONS = 5
 SHOWN_HOSTS = 8
 
 
-def print_ending(launched: Launch, executable: str) -> None:
+def print_ending(launched: Launch, executable: str, hosts: Sequence[str]) -> None:
     """Raises nothing of ours, because the exit status is the agent's."""
     problems = health.problems(paths.store_path(), launched.run)
+    this_run = Selection(run=launched.run)
     try:
         with Store() as store:
-            sessions = list_sessions(store, Selection(run=launched.run))
+            sessions, rewritten = list_sessions(store, this_run), rewritten_sessions(store, this_run)
     except CtxmeterError as error:
         say(f"ctxmeter: {error}", "yellow")
         return
+    options = [f"--host={host}" for host in hosts]
     for session in sessions[:SHOWN_SESSIONS]:
         _print_bill(session)
+        if session.id in rewritten:
+            resume = shlex.join(["ctxmeter", "run", *options, "--", *_resuming(session, executable)])
+            say(f"  Its requests were rewritten, so resume it through the proxy: {resume}", "yellow")
     if sessions[SHOWN_SESSIONS:]:
         say(f"ctxmeter: {counted(len(sessions), 'session')} in all; `ctxmeter sessions` lists them.")
     for problem in problems:
@@ -41,6 +51,13 @@ def _print_bill(session: SessionRow) -> None:
         f"{tokens(session.fresh_tokens)} fresh; output {tokens(session.output_tokens)}. "
         f"More: ctxmeter report --session {session.id}"
     )
+
+
+def _resuming(session: SessionRow, executable: str) -> list[str]:
+    program = program_of(executable)
+    if program is None:
+        return [executable, "..."]
+    return [executable, *(part.format(id=session.key.partition(":")[2]) for part in program.resume.split())]
 
 
 def _why_not(launched: Launch) -> str:
