@@ -43,7 +43,8 @@ class Program:
         found: dict[str, str] = {}
         for file in self.settings_files(env, cwd) if self.sets_environment else ():
             with suppress(ValueError, LookupError, TypeError, AttributeError):  # the agent reports its own bad settings
-                found |= {name: str(value) for name, value in json.loads(read_text(file))["env"].items()}
+                named = json.loads(read_text(file))["env"]
+                found |= {name: value for name, value in named.items() if isinstance(value, str)}
         return found
 
 
