@@ -79,6 +79,8 @@ def show(report: Report, top: int) -> None:
     terminal.heading("Reasoning against context", report.reasoning.finding)
     if report.whatif:
         savings.show(report.whatif, detail=False)
+    if report.realised.sessions:
+        terminal.heading("Live rewriting", report.realised.finding)
     terminal.heading("What to do", "" if report.advice else "Nothing stands out.")
     for place, action in enumerate(report.advice, 1):
         terminal.say(f"{place}. {action.title}: {'up to ' * action.at_most}{dollars(action.usd)}", "bold")
@@ -113,11 +115,10 @@ def _cache(report: Report) -> None:
     terminal.heading("The cache", report.cache.finding)
     terminal.table(CAUSES, report.misses.to_dicts())
     for example in report.changes:
-        text = example.text
         terminal.say()
         terminal.say(f"{example.title}, {example.where} (session {example.session}):")
-        for sign, middle, style in (("-", text.old, "red"), ("+", text.new, "green")):
-            terminal.say(f"  {sign} {text.before}[{shortened(middle, 60)}]{text.after}", style)
+        for sign, middle, style in (("-", example.old, "red"), ("+", example.new, "green")):
+            terminal.say(f"  {sign} {example.before}[{middle}]", style)
 
 
 def _compactions(report: Report, top: int) -> None:

@@ -13,10 +13,12 @@ from ctxmeter.agents.vocabulary import CHANGES, Action
 from ctxmeter.billing.cache_rules import rules_for
 from ctxmeter.billing.lifetimes import lifetime_after
 from ctxmeter.conversation import Api, Block, Kind
-from ctxmeter.insights.wording import dollars, duration, tokens
+from ctxmeter.insights.wording import counted, dollars, duration, tokens
 from ctxmeter.store import health
 from ctxmeter.store.content import read_messages
 from ctxmeter.store.database import Store, unpack
+from ctxmeter.store.rewritten import UNPROXIED, unproxied_sessions
+from ctxmeter.store.selection import Selection
 
 COLD_RETURN_TOKENS = 100_000
 WORTH_COMPACTING_TOKENS = 50_000
@@ -94,7 +96,11 @@ def status(store: Store, session_id: int | None = None, now: float | None = None
     problems = sum(each.count for proxy in health.proxies(store.path) for each in proxy.problems.values())
     cache = f"cache warm for {'about ' * rules.best_effort}{duration(left)}" if left else "cache cold"
     parts = [f"{tokens(last.context_tokens)} context", dollars(cost), cache, _verdict(rule, break_even)]
-    line = " | ".join([*parts, *[f"{problems} proxy problems: see ctxmeter doctor"] * bool(problems)])
+    if problems:
+        parts.append(f"{counted(problems, 'proxy problem')}: see ctxmeter doctor")
+    if unproxied_sessions(store, Selection(session=session)):
+        parts.append(UNPROXIED)
+    line = " | ".join(parts)
     compact = rule in (Rule.COLD_RETURN, Rule.END_OF_PLANNING)
     return Status(line, session, last.model, last.context_tokens, cost, left, compact, rule, break_even, problems)
 

@@ -15,7 +15,8 @@ MIN_SUMMARY_CHARS = 200
 MIN_PRUNED_CHARS = 400
 _TAG = re.compile(r"</?[\w-]{1,40}>")
 _SAYS_SUMMARY = re.compile(
-    r"summary of (?:the |our )?(?:\w+ )?(?:conversation|session|work|messages)|(?:conversation|session) (?:summary|so far)",
+    r"summary of (?:the |our )?(?:\w+ )?(?:conversation|session|work|messages)"
+    r"|(?:conversation|session) (?:summary|so far)",
     re.IGNORECASE,
 )
 
@@ -142,7 +143,7 @@ def _last_user_block(history: History) -> int:
 
 
 def _holds_summary(change: Change, call: Call) -> bool:
-    """For a summary whose making we did not see: it says that it is one, or it stands before messages that were kept."""
+    """For a summary whose making we did not see: it says that it is one, or stands before messages that were kept."""
     added = {block.id for _, block in change.added}
     for role, block in placed_since(call.request.window.messages, change.shared):
         if block.id in added and block.kind is Kind.SUMMARY:

@@ -80,7 +80,7 @@ def find_miss(step: Step, sizer: Sizer, *, compacted: bool) -> Miss | None:
     rules, read = rules_of(call), receipt_of(call).cache_read
     resent, tolerance = (call.context_tokens, 0.0) if compacted else _resent(step, previous, sizer)
     missed = min(rules.readable(resent), receipt_of(call).input) - read
-    if missed <= tolerance + (BEST_EFFORT_TOLERANCE_TOKENS if rules.best_effort else TOLERANCE_TOKENS):
+    if missed <= tolerance + tolerance_of(previous):
         return None
     rates = prices.rates_of(call)
     if rates and rates.cache_read >= rates.fresh:
@@ -101,6 +101,12 @@ def find_miss(step: Step, sizer: Sizer, *, compacted: bool) -> Miss | None:
         difference.old.id if difference and difference.old else 0,
         difference.new.id if difference and difference.new else 0,
     )
+
+
+def tolerance_of(writer: Call) -> int:
+    """Only a cache that is told where to write, or that reports its writes, is exact to the block."""
+    exact = rules_of(writer).style is CacheStyle.BREAKPOINTS or receipt_of(writer).cache_write
+    return TOLERANCE_TOKENS if exact else BEST_EFFORT_TOLERANCE_TOKENS
 
 
 def _resent(step: Step, previous: Call, sizer: Sizer) -> tuple[float, float]:
@@ -203,7 +209,10 @@ def _breakpoint_fault(step: Step, previous: Call, rules: CacheRules, missed: flo
     marks = step.call.billed_request.breakpoints
     if step.call.source is Source.WIRE and not marks:
         return "the request sets none"
-    if receipt_of(previous).fresh >= missed / 2:
+    messages, earlier = previous.billed_request.window.messages, previous.billed_request.breakpoints
+    last = len(messages) - next((back for back, each in enumerate(messages.newest_first(), 1) if each.blocks), 0)
+    covered = any(mark.position[:2] >= (Section.MESSAGES, last) for mark in earlier)
+    if not covered and receipt_of(previous).fresh >= missed / 2:
         return "none near the end of the prompt"
     too_far = rules.lookback is not None and len(step.change.added) >= rules.lookback
     return f"over {rules.lookback} blocks were added at once" if too_far else ""

@@ -8,7 +8,7 @@ from ctxmeter.billing.cache_rules import CacheStyle
 from ctxmeter.billing.sizes import Sizer
 from ctxmeter.conversation import Accuracy, History, Section, Source, id_of
 from ctxmeter.insights.profile.differences import noticed, without_clocks, without_nonces
-from ctxmeter.insights.profile.misses import BEST_EFFORT_TOLERANCE_TOKENS, ESTIMATE_ERROR, TOLERANCE_TOKENS
+from ctxmeter.insights.profile.misses import ESTIMATE_ERROR, tolerance_of
 from ctxmeter.insights.profile.steps import Step, receipt_of, rules_of, uncached_usd
 
 
@@ -41,7 +41,7 @@ def opening_of(steps: list[Step], sizer: Sizer) -> Opening | None:
     prefix = rules.readable(min(sum(sizer.tokens(block, call.model) for block in blocks), receipt.input))
     if not prefix or call.reply.accuracy is Accuracy.ESTIMATED or (rates and rates.cache_read >= rates.fresh):
         return None
-    tolerance = ESTIMATE_ERROR * prefix + (BEST_EFFORT_TOLERANCE_TOKENS if rules.best_effort else TOLERANCE_TOKENS)
+    tolerance = ESTIMATE_ERROR * prefix + tolerance_of(call)
     missed = prefix - receipt.cache_read if prefix - receipt.cache_read > tolerance else 0
     exact, clockless, bare, volatile = _system_ids(request.window.system)
     return Opening(
@@ -49,7 +49,13 @@ def opening_of(steps: list[Step], sizer: Sizer) -> Opening | None:
         call.started,
         call.started + (call.first_byte_seconds or 0),
         call.started + rules.lifetime_seconds,
-        id_of(call.host, call.model, sorted(block.id for block in tools), bare),
+        id_of(
+            call.host,
+            call.model,
+            str(request.settings.get("prompt_cache_key")),
+            sorted(block.id for block in tools),
+            bare,
+        ),
         id_of([block.id for block in tools]),
         exact,
         clockless,

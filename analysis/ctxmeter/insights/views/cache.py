@@ -1,9 +1,6 @@
 """What the cache saved, and each miss with its cause and price."""
 
-import os
-from collections.abc import Mapping
 from datetime import date
-from typing import Any
 
 import polars as pl
 from msgspec import Struct
@@ -14,15 +11,11 @@ from ctxmeter.insights.profile.misses import CAUSE_TITLES, Cause, Miss
 from ctxmeter.insights.profile.openings import Opening
 from ctxmeter.insights.views.scope import HIT_RATE, Scope, priced_sum, ratio, total
 from ctxmeter.insights.wording import counted, dollars, percent
-from ctxmeter.store.content import read_text
-from ctxmeter.store.database import Store
 from ctxmeter.store.selection import Selection
 from ctxmeter.store.sessions import session_ids
 
 PAUSES = {"under 1 min": 60, "1-5 min": 300, "5-15 min": 900, "15-60 min": HOUR, "1-12 h": 12 * HOUR}
 LONGEST_PAUSE = "over 12 h"
-CONTEXT_CHARS = 60
-CHANGE_CHARS = 400
 DAY_STEP_SECONDS = 900  # every time zone's midnight falls on a quarter hour
 
 
@@ -40,15 +33,6 @@ class CacheView(Struct):
     """day, calls, hit_rate."""
     by_pause: pl.DataFrame
     """pause, calls, hit_rate."""
-
-
-class ChangedText(Struct):
-    """The first block that differs, as `before + old + after` and `before + new + after`, cut to a readable length."""
-
-    before: str
-    old: str
-    new: str
-    after: str
 
 
 def with_day(calls: pl.DataFrame) -> pl.DataFrame:
@@ -158,19 +142,4 @@ def cache(scope: Scope) -> CacheView:
         found,
         with_day(calls).group_by("day").agg(pl.len().alias("calls"), HIT_RATE).sort("day"),
         pauses.with_columns(pause=pl.Series([names[index] for index in pauses["pause"]], dtype=pl.String)),
-    )
-
-
-def miss_detail(store: Store, miss: Mapping[str, Any]) -> ChangedText | None:
-    """The characters that changed, for a row of `misses`. None if no text did."""
-    old, new = read_text(store, miss["old_block"]), read_text(store, miss["new_block"])
-    if old == new:
-        return None
-    start = len(os.path.commonprefix([old, new]))  # noqa: RUF071
-    end = len(os.path.commonprefix([old[start:][::-1], new[start:][::-1]]))  # noqa: RUF071
-    was, now = old[start : len(old) - end], new[start : len(new) - end]
-    return ChangedText(
-        old[max(0, start - CONTEXT_CHARS) : start],
-        *(text if len(text) <= CHANGE_CHARS else f"{text[:CHANGE_CHARS]}…" for text in (was, now)),
-        after=old[len(old) - end :][:CONTEXT_CHARS],
     )

@@ -120,7 +120,8 @@ def rereads(scope: Scope) -> RereadView:
             + f" and {dollars(usd)}" * bool(usd)
         )
     if by_call.multiplier is not None:
-        finding += f"; in the {SURGE_CALLS} calls after a compaction, reading ran at {by_call.multiplier:.1f} times its usual rate"
+        finding += f"; in the {SURGE_CALLS} calls after a compaction,"
+        finding += f" reading ran at {by_call.multiplier:.1f} times its usual rate"
     return RereadView(
         f"{finding}.",
         by_turn,

@@ -1,13 +1,17 @@
 """Every view of one selection, as `ctxmeter report` gives them."""
 
+from collections.abc import Iterator
+
 import polars as pl
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxmeter.insights.ceiling.summary import ceilings
+from ctxmeter.insights.realised import Realised, realised
 from ctxmeter.insights.views.advice import Action, advice
-from ctxmeter.insights.views.cache import CacheView, ChangedText, cache, miss_detail
+from ctxmeter.insights.views.cache import CacheView, cache
 from ctxmeter.insights.views.compactions import CompactionView, RereadView, compactions, rereads
+from ctxmeter.insights.views.comparing import Fate, spans
 from ctxmeter.insights.views.reasoning import ReasoningView, reasoning
 from ctxmeter.insights.views.repricing import Repricing, reprice
 from ctxmeter.insights.views.scope import Scope
@@ -15,16 +19,21 @@ from ctxmeter.insights.views.totals import Totals, overview
 from ctxmeter.insights.views.window import WindowView, window
 from ctxmeter.insights.whatif.results import WhatIf
 from ctxmeter.insights.whatif.summary import what_if
+from ctxmeter.store.content import read_text
+
+EXAMPLE_CHARS = 60
 
 
 class Example(Struct):
-    """The dearest miss of one cause, and the characters that changed."""
+    """The dearest miss of one cause, and the first characters that changed."""
 
     title: str
     session: int
     call: int
     where: str
-    text: ChangedText
+    before: str
+    old: str
+    new: str
 
 
 class Report(Struct):
@@ -43,6 +52,7 @@ class Report(Struct):
     reasoning: ReasoningView
     repricing: Repricing | None
     whatif: WhatIf | None
+    realised: Realised
 
 
 def report(scope: Scope, other_model: str | None = None, top: int = 8, *, with_what_if: bool = True) -> Report:
@@ -51,10 +61,6 @@ def report(scope: Scope, other_model: str | None = None, top: int = 8, *, with_w
     whole, filled, cached, fitted = overview(scope), window(scope), cache(scope), reasoning(scope)
     savings = what_if(scope.store, scope.selection, progress=scope.progress) if with_what_if else None
     curves = ceilings(scope.store, scope.selection, scope.progress) if with_what_if else []
-    changed = cached.misses.filter((pl.col("old_block") | pl.col("new_block")) != 0).unique(
-        "cause", keep="first", maintain_order=True
-    )
-    details = ((miss, miss_detail(scope.store, miss)) for miss in changed.iter_rows(named=True))
     return Report(
         whole.finding,
         whole.totals,
@@ -71,10 +77,27 @@ def report(scope: Scope, other_model: str | None = None, top: int = 8, *, with_w
             blocks=filled.blocks[:top],
         ),
         cached,
-        [Example(miss["title"], miss["session"], miss["call"], miss["where"], text) for miss, text in details if text],
+        list(_examples(scope, cached.misses)),
         compactions(scope),
         rereads(scope),
         replace(fitted, points=fitted.points.clear()),
         repricing,
         savings,
+        realised(scope.store, scope.selection, scope.progress),
     )
+
+
+def _examples(scope: Scope, misses: pl.DataFrame) -> Iterator[Example]:
+    changed = misses.filter((pl.col("old_block") | pl.col("new_block")) != 0)
+    for miss in changed.unique("cause", keep="first", maintain_order=True).iter_rows(named=True):
+        before, change = "", {}
+        for fate, text in spans(read_text(scope.store, miss["old_block"]), read_text(scope.store, miss["new_block"])):
+            if fate in (Fate.REMOVED, Fate.ADDED):
+                change[fate] = text[:EXAMPLE_CHARS]
+            elif change:
+                break
+            else:
+                before = text[-EXAMPLE_CHARS:]
+        if change:
+            old, new = change.get(Fate.REMOVED, ""), change.get(Fate.ADDED, "")
+            yield Example(miss["title"], miss["session"], miss["call"], miss["where"], before, old, new)

@@ -93,7 +93,7 @@ def window(scope: Scope) -> WindowView:
 
 
 def _definitions(parts: pl.DataFrame) -> pl.DataFrame:
-    """A namespace's definition is used when any tool in it is. The provider's own tools leave no call to go by."""
+    """A namespace's definition is used when any tool in it is."""
     called = set(parts.filter(category=Category.TOOL_ARGUMENTS.value)["tool"])
     called |= {name.rpartition(mark)[0] for name in called for mark in (".", "__")}
     definitions = parts.filter(category=Category.TOOL_DEFINITIONS.value)
