@@ -42,7 +42,7 @@ def traced(habits, ceiling):
 
 def accuracy():
     found, traces = defaultdict(list), []
-    for habits in map(habits_of, range(AGENTS)):
+    for habits in map(habits_of, range(100, 100 + AGENTS)):
         trace = traced(habits, 75_000 if habits.seed % 3 else None)
         curve = curve_of([trace], shapes_of([trace]))
         points = {point.label: point for point in curve.points}

@@ -48,8 +48,8 @@ def test_the_verdict_is_about_the_mean_and_not_the_typical_session():
 
 
 def test_the_boundary_is_where_the_mixture_reaches_one_over_alpha():
-    count, shrinkage = 60, intervals.MIXTURE_SESSIONS / (intervals.MIXTURE_SESSIONS + 60)
-    ratio = intervals.boundary(count, 0.05) ** 2 / (count - 2)
+    count, shrinkage = 60, intervals.MIXTURE_SESSIONS / (intervals.MIXTURE_SESSIONS + 30)
+    ratio = intervals.boundary(30, 2, 0.05) ** 2 / (count - 2)
     assert shrinkage**0.5 * ((1 + ratio) / (1 + shrinkage * ratio)) ** ((count - 1) / 2) == pytest.approx(20)
 
 

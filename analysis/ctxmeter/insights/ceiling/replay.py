@@ -14,6 +14,8 @@ from ctxmeter.insights.ceiling.shapes import Shape
 from ctxmeter.insights.ceiling.trace import Stretch, Tier
 
 REREAD_OUTPUT_TOKENS = 100
+MOST_REREAD = 0.4
+"""Of what a compaction dropped. A low ceiling drops little, so there is little to read again."""
 
 
 class Rule(NamedTuple):
@@ -88,7 +90,7 @@ class Replay:
         """What compacting before this call adds to the bill, and the context once the re-reading is done."""
         stretch = self._stretch
         after = min(stretch.base + shape.carried_tokens, before)
-        reread = min(shape.reread_tokens, before - after)
+        reread = min(shape.reread_tokens, MOST_REREAD * shape.blame * (before - after))
         reread_calls = shape.reread_calls * reread / shape.reread_tokens if shape.reread_tokens else 0.0
         old, new = (stretch.tiers[bisect_right(self._starts, size - 1)] for size in (before, after))
         was, now = old.cards[old.card[call]], new.cards[new.card[call]]

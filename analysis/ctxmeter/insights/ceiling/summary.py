@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ctxmeter import agents
 from ctxmeter.billing import prices
@@ -20,8 +21,16 @@ from ctxmeter.store.sessions import session_ids
 CEILINGS = (50_000, 75_000, 100_000, 125_000, 150_000, 200_000, 300_000, 500_000)
 COLD_CEILING = 100_000
 RULES = (*map(Rule, CEILINGS), Rule(), Rule(cold_ceiling=COLD_CEILING))
+LUCK = 0.06
+"""How far a stretch's cost turns on where its compactions happen to fall: just before a pause, say, or its end."""
 WORTHWHILE = 0.01
 """The least saving to recommend, as a share of the bill."""
+
+
+class Total(NamedTuple):
+    cost_usd: float
+    compactions: int
+    luck_usd: float
 
 
 def ceilings(store: Store, selection: Selection = EVERYTHING, progress: results.Progress | None = None) -> list[Curve]:
@@ -53,17 +62,16 @@ def curve_of(traces: Sequence[Trace], shapes: Shapes) -> Curve:
         spending[trace.model] += round(1e6 * trace.recorded_usd)
     limit = prices.context_limit(spending.most_common(1)[0][0])
     points = []
-    for rule, (cost, compactions) in typical.items():
-        costs = (light[rule][0], cost, heavy[rule][0])
+    for rule, (cost, compactions, luck) in typical.items():
+        costs = (light[rule].cost_usd, cost, heavy[rule].cost_usd)
+        low, high = min(costs) - luck, max(costs) + luck
         ceiling = int(rule.ceiling) if math.isfinite(rule.ceiling) else None
         # A ceiling that changes nothing is left out, so that none is advised that the model cannot hold.
         if ceiling is None or ceiling == CEILINGS[0] or any(t[rule] != t[Rule()] for t in (light, typical, heavy)):
             cold = math.isfinite(rule.cold_ceiling)
             label = "only when cold" if cold else f"{ceiling // 1000}k" if ceiling else "none"
             setting = _setting(traces[0].agent, ceiling, cold, limit)
-            points.append(
-                Point(label, ceiling, cold, compactions, cost, min(costs), max(costs), recorded - cost, setting)
-            )
+            points.append(Point(label, ceiling, cold, compactions, cost, low, high, recorded - cost, setting))
     safest = min(points, key=lambda point: point.high_usd)
     best = safest if safest.high_usd < recorded * (1 - WORTHWHILE) else None
     compactions = sum(len(trace.compactions) for trace in traces)
@@ -73,9 +81,9 @@ def curve_of(traces: Sequence[Trace], shapes: Shapes) -> Curve:
     )
 
 
-def _totals(traces: Sequence[Trace], shape: Shape) -> dict[Rule, tuple[float, int]]:
+def _totals(traces: Sequence[Trace], shape: Shape) -> dict[Rule, Total]:
     costs = dict.fromkeys(RULES, sum(trace.unaffected_usd for trace in traces))
-    counts = dict.fromkeys(RULES, 0)
+    counts, luck = dict.fromkeys(RULES, 0), dict.fromkeys(RULES, 0.0)
     for stretch in (stretch for trace in traces for stretch in trace.stretches):
         replay = Replay(stretch, shape.blame)
         unlimited = replay.under(Rule(), shape)
@@ -83,7 +91,9 @@ def _totals(traces: Sequence[Trace], shape: Shape) -> dict[Rule, tuple[float, in
             outcome = replay.under(rule, shape) if min(rule) < replay.largest else unlimited
             costs[rule] += outcome.cost_usd
             counts[rule] += outcome.compactions
-    return {rule: (costs[rule], counts[rule]) for rule in RULES}
+            if outcome.compactions:
+                luck[rule] = math.hypot(luck[rule], LUCK * outcome.cost_usd)
+    return {rule: Total(costs[rule], counts[rule], luck[rule]) for rule in RULES}
 
 
 def _setting(name: str, ceiling: int | None, cold: bool, limit: int | None) -> str:

@@ -12,14 +12,14 @@ from ctxmeter import agents
 from ctxmeter.agents.vocabulary import LOOKS
 from ctxmeter.billing import prices
 from ctxmeter.billing.prices import Rates
-from ctxmeter.conversation import Call, Kind, Role, Session, ThreadKind
+from ctxmeter.conversation import EMPTY, Call, Kind, Role, Session, ThreadKind
 from ctxmeter.insights.ceiling.trace import Reread, Seen, Stretch, Tier, Trace
 from ctxmeter.insights.profile.analysis import Analysis
 from ctxmeter.insights.profile.bills import Compaction
 from ctxmeter.insights.profile.events import EventKind
 from ctxmeter.insights.profile.steps import Step, receipt_of, rules_of
 
-METHOD = "3"
+METHOD = "4"
 """Change it with any change to a trace, so that stored ones are redone."""
 REWIND_SHARE = 0.25
 """A context that loses this much of itself, with no compaction, starts a new stretch."""
@@ -111,7 +111,8 @@ class ThreadTracer:
         for step, (old, new) in zip(self._turns[1:], pairwise(sizes), strict=True):
             if compaction := self._compactions.get(step.call.id):
                 # A summarising call that resends the history shows how far it had grown.
-                shown = max((call.context_tokens - old for call in self._summarisers[step.call.id]), default=0)
+                resending = (call for call in self._summarisers[step.call.id] if _resends(call, step.previous))
+                shown = max((call.context_tokens - old for call in resending), default=0)
                 cold = compaction.cold or not self._reads_cache
                 runs[-1].append(Move(step, shown if shown > 0 else usual_growth, cold, compacted=True))
                 continue
@@ -186,6 +187,11 @@ class ThreadTracer:
             compaction.reread_tokens,
             sum(self._asking.get(call, 0.0) for call in {each.call for each in rereads}),
         )
+
+
+def _resends(call: Call, previous: Call | None) -> bool:
+    earlier = previous.request.window.messages if previous else EMPTY
+    return 0 < call.request.window.messages.shared_length(earlier) >= len(earlier) - 1
 
 
 def _rates(call: Call, input_tokens: int | None = None) -> Rates:

@@ -12,8 +12,8 @@ from typing import NamedTuple
 ALPHA = 0.05
 FEWEST_SESSIONS = 10
 """In each arm. Fewer say too little about the spread."""
-MIXTURE_SESSIONS = 20
-"""Intervals are at their tightest, against those for a single look, at about eight times as many sessions."""
+MIXTURE_SESSIONS = 10
+"""In each arm. Against those for a single look, intervals are tightest at about eight times as many."""
 MOST_SESSIONS = 10**8
 
 type Sample = Sequence[tuple[float, float]]
@@ -50,16 +50,17 @@ def estimates(samples: Sequence[Sample]) -> list[Estimate | None]:
     ]
 
 
-def boundary(sessions: int, alpha: float) -> float:
+def boundary(sessions: int, arms: int, alpha: float) -> float:
     """How many standard errors a t statistic passes, at any time, with a chance of at most `alpha`."""
+    freedom = arms * (sessions - 1)
     shrinkage = MIXTURE_SESSIONS / (MIXTURE_SESSIONS + sessions)
-    level = (alpha**2 * shrinkage) ** (1 / max(sessions - 1, 1))
-    return math.sqrt((sessions - 2) * (1 - level) / (level - shrinkage)) if level > shrinkage else math.inf
+    level = (alpha**2 * shrinkage) ** (1 / (freedom + 1))
+    return math.sqrt(freedom * (1 - level) / (level - shrinkage)) if level > shrinkage else math.inf
 
 
 def _reach(alpha: float, *arms: Estimate) -> float:
     fewest = min(arm.sessions for arm in arms)
-    return boundary(fewest * len(arms), alpha) if fewest >= FEWEST_SESSIONS else math.inf
+    return boundary(fewest, len(arms), alpha) if fewest >= FEWEST_SESSIONS else math.inf
 
 
 def _around(value: float, radius: float) -> Interval:
@@ -97,6 +98,6 @@ def sessions_to_show(change: float, spread: float, alpha: float) -> int:
     """
 
     def shows(sessions: int) -> bool:
-        return boundary(2 * sessions, alpha) * spread * math.sqrt(2 / sessions) <= change
+        return boundary(sessions, 2, alpha) * spread * math.sqrt(2 / sessions) <= change
 
     return bisect_left(range(MOST_SESSIONS), True, lo=FEWEST_SESSIONS, key=shows)
