@@ -117,8 +117,9 @@ class Placer:
         identity = call.identity
         is_current = call.started - thread.latest_at < SAME_SITTING_SECONDS
         if identity.purpose in SIDE_PURPOSES:
-            is_under_way = any(message.role is Role.ASSISTANT for message in call.request.window.messages)
-            return is_under_way or (is_current and bool(thread.quoted or thread.title_is_quoted))
+            history = call.request.window.messages  # empty in the prewarm of a side call
+            is_under_way = any(message.role is Role.ASSISTANT for message in history)
+            return is_under_way or (is_current and bool(thread.quoted or thread.title_is_quoted or not history))
         if identity.purpose is Purpose.COMPACTION or identity.subagent:
             return is_current or bool(thread.quoted)
         if identity.compaction:
