@@ -1,10 +1,104 @@
-"""The frame around every page."""
+"""The frame around every page: navigation, filters, the proxy's state, and following new calls."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import streamlit as st
 
+from ctxmeter.insights.views.extent import stamp
+from ctxmeter.insights.wording import counted
+from ctxmeter.store import health
+from ctxmeter.store.database import Store
+from ctxmeter.store.sessions import session_ids
+from ctxmeter_dashboard import filters, links, theme
+from ctxmeter_dashboard.app_pages import cache, compaction, experiments, overview, sessions, welcome, whatif, window
+from ctxmeter_dashboard.data import Data
+from ctxmeter_dashboard.parts import text
 
-def draw(store: Path, demo_store: Path, samples: Sequence[Path]) -> None:
-    st.title("ctxmeter")
+PARTS = Path(__file__).with_name("parts")
+LOOK_SECONDS = 2
+PRICES = (
+    "Dollars are API list prices on the day of each call. On a subscription they show what the same work would cost, "
+    "not what you paid. ≈ marks an estimate; hover over an underlined term for its meaning."
+)
+
+
+class Screen(NamedTuple):
+    title: str
+    draw: Callable[[Data], None]
+    follow_seconds: float
+    """The least time between redraws while calls come in."""
+
+
+SCREENS = {
+    "overview": Screen("Overview", overview.draw, 10),
+    "sessions": Screen("Sessions", sessions.draw, 0),
+    "window": Screen("Window", window.draw, 10),
+    "cache": Screen("Cache", cache.draw, 10),
+    "compaction": Screen("Compaction", compaction.draw, 30),
+    "what-if": Screen("What-if", whatif.draw, 120),
+    "experiments": Screen("Experiments", experiments.draw, 0),
+}
+
+
+def draw(own_store: Path, demo_store: Path, samples: Sequence[Path]) -> None:
+    st.set_page_config(layout="wide", page_icon=str(PARTS / "icon.svg"))
+    st.html(PARTS / "style.css")
+    st.logo(str(PARTS / "logo.svg"))
+    pages = {
+        path: st.Page(lambda: None, title=screen.title, url_path=path, default=path == "overview")
+        for path, screen in SCREENS.items()
+    }
+    links.register(pages)
+    page = st.navigation(list(pages.values()), position="top")
+    page.run()
+    screen = SCREENS[page.url_path or "overview"]
+    with text.caught():
+        _frame(screen, own_store, demo_store, samples)
+    with st.container(key=f"end-of-{screen.title}"):
+        text.note(PRICES)
+
+
+def _frame(screen: Screen, own_store: Path, demo_store: Path, samples: Sequence[Path]) -> None:
+    bar = st.container(horizontal=True, vertical_alignment="center", key="filters")
+    data = _data(own_store)
+    offers_demo = samples and (st.session_state.get("demo") or "demo" in st.query_params or not data.stamp.sessions)
+    if offers_demo and bar.toggle("Scripted demo", key="demo", bind="query-params"):
+        with st.container():
+            welcome.load_demo(demo_store, samples)
+        data = _data(demo_store)
+    if data.stamp.sessions:
+        with bar:
+            data = replace(data, selection=filters.draw(data))
+    with bar:
+        _follow(data, screen.follow_seconds if data.stamp.sessions else 0, time.monotonic())
+    with st.container(key=f"page-{screen.title}"):
+        if screen.draw is experiments.draw or data.get(session_ids, data.selection):
+            screen.draw(data)
+        elif data.stamp.sessions:
+            text.finding("No call matches these filters.")
+        else:
+            welcome.draw(data, has_demo=bool(samples))
+        if data.stamp.sessions:
+            welcome.show_import_problems()
+
+
+def _data(path: Path) -> Data:
+    with Store(path) as store:
+        return Data(path, stamp(store))
+
+
+@st.fragment(run_every=LOOK_SECONDS)
+def _follow(data: Data, seconds: float, drawn: float) -> None:
+    running = health.proxies(data.path)
+    problems = sum(problem.count for proxy in running for problem in proxy.problems.values())
+    colour, words = (theme.GREEN, "Recording") if running else (theme.GREY, "No proxy running")
+    if problems:
+        colour, words = theme.RED, f"{counted(problems, 'problem')}: see Experiments"
+    st.html(f'<p class="note status"><i style="background: {colour}"></i>{words}</p>')
+    # The first run is part of drawing the page, which must not be cut short however fast calls come.
+    if time.monotonic() - drawn > max(seconds, LOOK_SECONDS / 2) and data.is_stale():
+        st.rerun()

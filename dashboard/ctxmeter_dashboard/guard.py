@@ -14,7 +14,7 @@ from starlette.websockets import WebSocketClose
 LOOPBACK_HOST = re.compile(r"(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
 CONTENT_POLICY = (
     "default-src 'self' data: blob:",
-    "script-src 'self' 'unsafe-inline' 'wasm-unsafe-eval'",
+    "script-src 'self' blob: 'unsafe-inline' 'wasm-unsafe-eval'",
     "style-src 'self' 'unsafe-inline'",
     "form-action 'none'",
     "frame-ancestors 'none'",

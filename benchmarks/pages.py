@@ -1,0 +1,103 @@
+"""Every page of the dashboard, timed in a browser on a store of 10,000 calls and on one of 100,000.
+
+    python -m benchmarks.pages [--calls 10000 100000] [--keep FOLDER]
+
+A page is timed from the click until its last chart and table are drawn. The sessions are analysed beforehand, as
+`import`, the proxy and an earlier visit leave them; that takes minutes at 100,000 calls, so `--keep` saves the stores.
+"""
+
+import argparse
+import os
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks import large_store
+from ctxmeter.insights.ceiling.summary import ceilings
+from ctxmeter.insights.refresh import refresh
+from ctxmeter.insights.whatif.summary import what_if
+from ctxmeter.pipeline.recorder import Recorder
+from ctxmeter.store.database import Store
+from tests.dashboard.driving import PAGES, Visitor, chromium, serving
+from tests.traffic import Scene
+
+REPEATS = 3
+LONG_SESSION = 2000
+CALLS_BETWEEN_COMPACTIONS = 250
+
+
+def seconds(action, *arguments):
+    began = time.perf_counter()
+    action(*arguments)
+    return time.perf_counter() - began
+
+
+def page_timings(browser, path, calls):
+    large_store.build(path, calls)
+    with Store(path) as store:
+        for analyse in (refresh, what_if, ceilings):
+            analyse(store)
+    with serving(path) as url, Visitor(browser, url) as visitor, Store(path) as store:
+        timings = {"Opening the dashboard": (seconds(visitor.open), seconds(visitor.open))}
+        tour = [*PAGES[1:], PAGES[0]]
+        changed, unchanged = [], []
+        for _ in range(REPEATS):
+            add_a_call(store)
+            changed.append([seconds(visitor.go, title) for title in tour])
+            unchanged.append([seconds(visitor.go, title) for title in tour])
+        for index, title in enumerate(tour):
+            timings[title] = tuple(statistics.median(run[index] for run in runs) for runs in (changed, unchanged))
+    return timings
+
+
+def add_a_call(store):
+    """So that the dashboard can use no answer that it has kept."""
+    Scene(Recorder(store), time.time()).ask([f"Is it {time.time()} yet?"], "Nearly.")
+
+
+def long_session_timings(browser, path):
+    with Store(path) as store:
+        if not store.db.execute("SELECT 1 FROM call").fetchone():
+            scene, history = Scene(Recorder(store)), []
+            headers = {"user-agent": "claude-cli/2.1.0", "x-claude-code-session-id": "long"}
+            for number in range(LONG_SESSION):
+                history = history if number % CALLS_BETWEEN_COMPACTIONS else [f"Go on from step {number}."]
+                history = scene.read(history, f"module{number}.py", headers=headers)
+        refresh(store)
+    with serving(path) as url, Visitor(browser, url) as visitor:
+        visitor.open().go("Sessions")
+
+        def open_session():
+            visitor.rows("Sessions").first.click()
+            visitor.rows("Blocks").first.wait_for()
+            visitor.ready("Sessions")
+
+        def step_back(number):
+            visitor.page.get_by_role("button", name="Previous").click()
+            visitor.page.get_by_text(f"Call {number:,} of {LONG_SESSION:,}").wait_for()
+            visitor.ready("Sessions")
+
+        yield "open it", seconds(open_session)
+        yield "choose another call", statistics.median(seconds(step_back, LONG_SESSION - n) for n in range(1, 6))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--calls", type=int, nargs="*", default=[10_000, 100_000])
+    parser.add_argument("--keep", type=Path, metavar="FOLDER")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
+        os.environ |= {"HOME": scratch, "CTXMETER_OFFLINE": "1"}
+        folder = options.keep or Path(scratch)
+        columns = [page_timings(browser, folder / f"{calls}.db", calls) for calls in options.calls]
+        print("| Seconds |", *(f"{calls:,} calls, after a new call | seen before |" for calls in options.calls))
+        print("|---|" + "--:|--:|" * len(columns))
+        for title in columns[0] if columns else ():
+            print(f"| {title} |", *(f"{each:.2f} |" for column in columns for each in column[title]))
+        for action, taken in long_session_timings(browser, folder / "long.db"):
+            print(f"A {LONG_SESSION:,}-call session, {action}: {taken:.2f} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""What the cache saved, and each miss with its cause, its price and the characters that changed."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+import streamlit as st
+
+from ctxmeter.insights.profile.misses import CAUSE_TITLES, Cause
+from ctxmeter.insights.views.cache import CacheView, cache
+from ctxmeter.insights.views.comparing import compare_calls
+from ctxmeter.insights.views.periods import periods
+from ctxmeter.insights.wording import dollars, duration, local_time, number, tokens
+from ctxmeter_dashboard import links, theme
+from ctxmeter_dashboard.charts import base, spend
+from ctxmeter_dashboard.data import Data
+from ctxmeter_dashboard.parts import diff, text
+from ctxmeter_dashboard.parts.table import Column, table
+
+WASTED = Column("Wasted", "wasted_usd", dollars, bar=theme.RED)
+CAUSES = (
+    Column("Cause", "title"),
+    Column("Dearest culprit", "culprit", wide=45),
+    Column("Misses", "calls", number),
+    Column("Re-billed", "tokens", tokens),
+    WASTED,
+)
+MISSES = (
+    Column("When", "started", local_time),
+    Column("Session", "session", number),
+    Column("Cause", "title"),
+    Column("Detail", "detail", wide=40),
+    Column("Pause", "idle_seconds", duration),
+    Column("Re-billed", "tokens", tokens),
+    WASTED._replace(bar=""),
+)
+
+
+def draw(data: Data) -> None:
+    view = data.view(cache)
+    text.finding(view.finding)
+    cause = st.query_params.get("cause", "")
+    with text.card():
+        about, empty = "Click a cause to list only its misses.", "Every call read what the cache held."
+        clicked = table("Misses by cause", view.causes, CAUSES, about=about, empty=empty, opens="cause", chosen=cause)
+        if clicked:
+            links.move(cause="" if clicked == cause else clicked)
+    if view.misses.height:
+        with text.card():
+            _misses(data, view, cause)
+    left, right = st.columns(2)
+    with left, text.card("Hit rate after a pause", "By the time since the thread's previous call."):
+        if view.by_pause.height:
+            base.show(spend.hit_rate_by_pause(view.by_pause), "Hit rate against the length of the pause")
+        else:
+            text.note("No thread here has a second call.")
+    over = data.view(periods)
+    with right, text.card(f"Hit rate by {over.unit}", "The share of input tokens that the cache served."):
+        base.show(spend.hit_rate(over), "Hit rate over time")
+
+
+def _misses(data: Data, view: CacheView, cause: str) -> None:
+    rows, about = view.misses, "Dearest first."
+    if cause in CAUSE_TITLES:
+        rows, about = rows.filter(cause=cause), f"{CAUSE_TITLES[Cause(cause)]}: dearest first."
+    parts = (pl.col(name).replace("", None) for name in ("culprit", "where"))
+    rows = rows.with_columns(detail=pl.concat_str(parts, separator=", ", ignore_nulls=True))
+    if clicked := table("Misses", rows, MISSES, about=f"{about} Click one to see what changed.", opens="call", shown=6):
+        st.query_params["miss"] = clicked
+    for miss in view.misses.filter(call=links.number("miss") or 0).to_dicts()[:1]:
+        st.dialog("A cache miss", width="large", on_dismiss=lambda: links.forget("miss"))(_miss)(data, miss)
+
+
+def _miss(data: Data, miss: Mapping[str, Any]) -> None:
+    detail = ", ".join(filter(None, (miss["culprit"], miss["where"])))
+    text.title(
+        f"{miss['title']}: {tokens(miss['tokens'])} tokens billed again, wasting {dollars(miss['wasted_usd'])}",
+        f"{local_time(miss['started'])} · {miss['model']} · {detail}",
+    )
+    if miss["diagnosis"]:
+        text.say(f"The provider says: {miss['diagnosis']}")
+    if not (miss["old_block"] or miss["new_block"] or miss["cause"] == Cause.COMPACTION):
+        text.note("No change of text explains this miss. For reference, the prompt against the one before it:")
+    diff.show(data.get(compare_calls, miss["previous_call"], miss["call"]))
+    links.link("sessions", "Open this call in its session →", session=miss["session"], call=miss["call"])

@@ -1,0 +1,72 @@
+"""Inside one call: its window, what changed since the previous call, and ctxmeter's edits."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import streamlit as st
+
+from ctxmeter.conversation import Accuracy, Outcome, Purpose
+from ctxmeter.insights.differences import differences
+from ctxmeter.insights.views.comparing import Entry, Fate, compare_calls
+from ctxmeter.insights.views.inspection import Inspection
+from ctxmeter.insights.views.nesting import nested
+from ctxmeter.insights.wording import dollars, duration, local_time, tokens
+from ctxmeter.store.calls import load_calls
+from ctxmeter_dashboard.charts import base
+from ctxmeter_dashboard.charts.treemap import treemap
+from ctxmeter_dashboard.data import Data, remembered
+from ctxmeter_dashboard.parts import blocks, diff, text
+
+WINDOW, CHANGES, EDITS = "Window", "Changes", "Edits by ctxmeter"
+
+
+def draw(data: Data, session: int, call: Mapping[str, Any], calls: int) -> None:
+    estimated = "≈ " * (call["accuracy"] != Accuracy.REPORTED)
+    with text.card(f"Call {call['number']:,} of {calls:,}: {estimated}{dollars(call['cost_usd'])}", _receipt(call)):
+        if call["miss"]:
+            detail = ", ".join(filter(None, (call["culprit"], call["where"])))
+            text.alert(f"Cache miss, wasting {dollars(call['wasted_usd'])}. {call['miss']} ({detail}).")
+        names = [WINDOW, CHANGES, *[EDITS] * call["rewritten"]]
+        tabs = st.tabs(names, key="show", bind="query-params", on_change="rerun")
+        name, tab = next(((name, tab) for name, tab in zip(names, tabs, strict=True) if tab.open), (WINDOW, tabs[0]))
+        with tab:
+            if name == WINDOW:
+                _window(data, session, call["call"])
+            elif name == CHANGES:
+                text.note("Against the previous call." if call["previous_call"] else "The thread's first call.")
+                diff.show(data.get(compare_calls, call["previous_call"], call["call"]))
+            else:
+                _edits(data, call["call"])
+
+
+def _receipt(call: Mapping[str, Any]) -> str:
+    counts = {"read from the cache": "cache_read", "written to it": "cache_write", "fresh": "fresh", "output": "output"}
+    parts = (
+        local_time(call["started"]),
+        call["model"],
+        call["purpose"] != Purpose.TURN and f"a {call['purpose']} call",
+        call["outcome"] != Outcome.OK and call["outcome"],
+        not call["complete"] and "part of its window was not seen",
+        call["paused"] and f"after a pause of {duration(call['idle_seconds'])}",
+        ", ".join(f"{tokens(call[f'{column}_tokens'])} {name}" for name, column in counts.items()),
+    )
+    return " · ".join(filter(None, parts))
+
+
+def _window(data: Data, session: int, call: int) -> None:
+    # A loaded session is large, so only the latest is kept.
+    with st.spinner("Reading the session"), data.open() as store:
+        inspection = remembered(Inspection, (data.path, data.stamp, session), lambda: Inspection(store, session))
+    rows = inspection.blocks(call)
+    if rows.is_empty():
+        text.note("No input was billed for this call.")
+        return
+    base.show(treemap(nested(rows, "tokens"), "tokens", 260), "This call's window, by tokens")
+    blocks.draw(data, "Blocks", rows, "What each cost over the whole session.")
+
+
+def _edits(data: Data, call: int) -> None:
+    with data.open() as store:
+        found = differences(load_calls(store, [call])[0])
+    text.note("As the agent sent it, against what the provider got. Newest first.")
+    diff.show([Entry(Fate.CHANGED, each.what, each.before, each.after) for each in found])

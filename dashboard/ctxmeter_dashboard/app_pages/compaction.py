@@ -1,0 +1,129 @@
+"""Each compaction's full bill, the re-reading after it, and what another ceiling would have cost."""
+
+import polars as pl
+import streamlit as st
+
+from ctxmeter.agents import agent_named
+from ctxmeter.insights.ceiling.summary import ceilings
+from ctxmeter.insights.profile.events import EventKind
+from ctxmeter.insights.views.compactions import CompactionView, RereadView, Surge, compactions, rereads
+from ctxmeter.insights.views.reasoning import reasoning
+from ctxmeter.insights.wording import MISSING, counted, dollars, local_time, number, tokens
+from ctxmeter_dashboard import links, theme
+from ctxmeter_dashboard.charts import base
+from ctxmeter_dashboard.charts import compactions as charts
+from ctxmeter_dashboard.data import Data
+from ctxmeter_dashboard.parts import blocks, text
+from ctxmeter_dashboard.parts.table import Column, table
+
+CHARTED_EVENTS = 60
+EVENTS = (
+    Column("When", "started", local_time),
+    Column("Event", "event", wide=30),
+    Column("Before", "before_tokens", tokens),
+    Column("After", "after_tokens", tokens),
+    Column("Summary", "summary_usd", dollars, estimated="summary_estimated"),
+    Column("Rebuild", "rebuild_usd", dollars),
+    Column("Re-reads", "reread_usd", dollars),
+    Column("Full bill", "bill_usd", dollars, estimated="summary_estimated"),
+    Column("Saved after", "saved_usd", dollars),
+    Column("Net", "net_usd", dollars),
+    Column("Break-even", "break_even_calls", lambda calls: "never" if calls is None else counted(calls, "call")),
+)
+FILES = (
+    Column("File", "file", wide=60),
+    Column("Re-reads", "rereads", number),
+    Column("Tokens", "tokens", tokens),
+    Column("Cost", "usd", dollars, bar=theme.BLUE),
+)
+FLOWS = (
+    blocks.CONTENT,
+    Column("Dropped", "dropped_tokens", tokens),
+    Column("Kept", "kept_tokens", tokens),
+    Column("Refilled", "refill_tokens", tokens),
+)
+
+
+def draw(data: Data) -> None:
+    view = data.view(compactions)
+    text.finding(view.finding)
+    if view.compactions:
+        _bills(view, data.view(rereads))
+    left, right = st.columns(2)
+    with right, text.card("Reasoning against context"):
+        _reasoning(data)
+    if view.events.height:
+        _events(view, data.view(rereads))
+    with left, text.card("Cost against the ceiling"):  # last, since it replays every session
+        _ceiling(data)
+
+
+def _times(surge: Surge) -> str:
+    return MISSING if surge.multiplier is None else f"{surge.multiplier:.1f} times"
+
+
+def _bills(view: CompactionView, again: RereadView) -> None:
+    unseen = view.estimated_usd
+    summary = f"{dollars(unseen)} of it has no receipt" if unseen else "writing what replaces the history"
+    text.figures(
+        text.Figure("Summary", "≈ " * bool(unseen) + dollars(view.summary_usd), summary),
+        text.Figure("Rebuild", dollars(view.rebuild_usd), "caching the new history"),
+        text.Figure("Re-reads", f"≈ {dollars(view.reread_usd)}", f"{counted(again.rereads, 'read')} of dropped files"),
+        text.Figure("Saved after", f"≈ {dollars(view.saved_usd)}", "by resending less"),
+        text.Figure("Re-read multiplier", _times(again.by_turn), f"by turn; {_times(again.by_call)} by call"),
+    )
+    left, right = st.columns(2)
+    latest = view.events.filter(kind=EventKind.COMPACTION.value).tail(CHARTED_EVENTS)
+    about = "The summary, the rebuilt cache, and reading again what was forgotten."
+    about += f" The latest {CHARTED_EVENTS}." * (view.compactions > CHARTED_EVENTS)
+    with left, text.card("A compaction costs three times", about):
+        base.show(charts.bills(latest), "Each compaction's bill in three parts")
+    with right, text.card("Reads before and after", "Reads, searches and listings, lined up on the compaction."):
+        base.show(charts.reads_around(again.lined_up), "Reads a call, before and after a compaction")
+
+
+def _events(view: CompactionView, again: RereadView) -> None:
+    state = pl.when("cold").then(pl.lit("cold")).otherwise(pl.lit("warm"))
+    loop = pl.when("loop").then(pl.lit(", in a loop")).otherwise(pl.lit(""))
+    rows = view.events.reverse().with_columns(
+        event=pl.format("{}, {}{}", pl.col("kind").str.to_titlecase(), state, loop)
+    )
+    with text.card():
+        about = "Newest first, with silent pruning. Click one to see what it dropped."
+        if call := table("Each compaction", rows, EVENTS, about=about, opens="call", shown=6):
+            links.go("sessions", session=rows.filter(call=int(call))["session"][0], call=call, show="Changes")
+    left, right = st.columns(2)
+    with left, text.card():
+        table(
+            "Files read again",
+            again.files,
+            FILES,
+            empty=again.finding,
+            about="After a compaction dropped them.",
+            shown=6,
+        )
+    with right, text.card():
+        table("What refilled the window", view.refill, FLOWS, about="Tokens, over all these events.", shown=6)
+
+
+def _ceiling(data: Data) -> None:
+    curves = {agent_named(curve.agent).title: curve for curve in data.work("Replaying", ceilings, data.selection)}
+    if not curves:
+        text.note("None of these sessions has priced calls that could be replayed.")
+        return
+    agent = next(iter(curves))
+    if len(curves) > 1:
+        agent = st.pills("Agent", curves, default=agent, required=True, label_visibility="collapsed", size="small")
+    curve = curves[agent]
+    text.say(curve.finding)
+    base.show(charts.ceiling(curve), "Cost against the compaction ceiling")
+    text.note(curve.basis, *([f"To do so: {curve.best.setting}"] if curve.best and curve.best.setting else []))
+
+
+def _reasoning(data: Data) -> None:
+    view = data.view(reasoning)
+    text.say(view.finding)
+    fits = {fit.model: fit for fit in view.fits}
+    if fits:
+        model = st.selectbox("Model", fits, label_visibility="collapsed") if len(fits) > 1 else view.fits[0].model
+        base.show(charts.reasoning(view.points, fits[model]), "Reasoning tokens against context")

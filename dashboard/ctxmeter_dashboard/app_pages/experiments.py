@@ -1,0 +1,122 @@
+"""The live switch, the proxies that follow it, and whether rewriting really helped."""
+
+import polars as pl
+import streamlit as st
+from msgspec import to_builtins
+
+from ctxmeter.errors import CtxmeterError
+from ctxmeter.insights.governing import governing
+from ctxmeter.insights.realised import UNPROXIED, Realised, realised
+from ctxmeter.insights.wording import counted, dollars, local_time, number
+from ctxmeter.store import health, switch
+from ctxmeter.strategies import OFF, parse
+from ctxmeter.strategies.table import USUAL_TABLE
+from ctxmeter_dashboard import links
+from ctxmeter_dashboard.app_pages import arms
+from ctxmeter_dashboard.data import Data
+from ctxmeter_dashboard.parts import text
+from ctxmeter_dashboard.parts.table import Column, table
+
+USUAL_CHOICE = "auto"
+PROBLEMS = (
+    Column("Times", "count", number),
+    Column("Problem", "kind", wide=35),
+    Column("Latest", "last_at", local_time),
+    Column("Detail", "detail", wide=45),
+)
+SESSIONS = (
+    Column("Session", "name", wide=45),
+    Column("Strategy", "strategy"),
+    Column("Calls", "calls", number),
+    Column("Untouched", "untouched_usd", dollars),
+    Column("Billed", "billed_usd", dollars),
+    Column("Realised saving", "saved_usd", dollars),
+    Column("Predicted saving", "predicted_saved_usd", dollars),
+)
+
+
+def draw(data: Data) -> None:
+    result = data.work("Pricing the rewritten calls", realised, data.selection)
+    text.finding(result.finding)
+    left, right = st.columns(2)
+    with left, text.card("Live rewriting", "A running proxy follows within a second."):
+        _switch(data)
+    with (
+        right,
+        text.card("Proxy", "Set by, strongest first: ctxmeter run, the addon's option, an A/B arm, the switch."),
+    ):
+        _proxies(data)
+    if problems := health.problems(data.path):
+        with text.card():
+            about = "The agent's calls went through all the same."
+            table("Problems", pl.DataFrame(to_builtins(problems)), PROBLEMS, about=about)
+    with text.card():
+        arms.draw(data)
+    with text.card():
+        _realised(result)
+
+
+def _switch(data: Data) -> None:
+    """The store is the truth, so both widgets are set from it on every run."""
+    with data.open() as store:
+        stored = switch.get(store)
+    st.session_state["rewriting"] = is_on = stored.strategy != OFF
+    st.session_state["live-strategy"] = (
+        stored.strategy if is_on else st.session_state.get("live-strategy", USUAL_CHOICE)
+    )
+
+    def save() -> None:
+        try:
+            with data.open() as store:
+                name = st.session_state["live-strategy"] if st.session_state["rewriting"] else OFF
+                switch.put(store, name)
+        except CtxmeterError as error:
+            st.session_state["switch-error"] = str(error)
+
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.toggle("Rewrite new calls", key="rewriting", on_change=save)
+        names = dict.fromkeys([USUAL_CHOICE, *USUAL_TABLE, st.session_state["live-strategy"]])
+        name = st.selectbox("Strategy", names, key="live-strategy", on_change=save, label_visibility="collapsed")
+    if error := st.session_state.pop("switch-error", None):
+        text.alert(error)
+    text.note(
+        parse(name).summary,
+        "Off means no new edits: earlier ones go on being replayed, so resume a rewritten session through the proxy.",
+    )
+
+
+@st.fragment(run_every=health.BEAT_SECONDS)
+def _proxies(data: Data) -> None:
+    with data.open() as store:
+        for each in governing(store):
+            text.say(each.sentence)
+    running = health.proxies(data.path)
+    for proxy in running:
+        state = "see the problems below" if proxy.problems else "healthy"
+        since = f"since {local_time(proxy.started)}, {number(proxy.pending)} waiting"
+        text.note(f"{', '.join(proxy.addresses)}: {state}. {counted(proxy.calls, 'call')} recorded {since}.")
+    if not running:
+        text.note("Start one with `ctxmeter run -- claude` or `ctxmeter up`.")
+
+
+def _realised(result: Realised) -> None:
+    title = "Realised against predicted"
+    if not result.sessions:
+        text.title(title, "Once a proxy has rewritten calls, their receipts stand here beside the prediction.")
+        links.link("what-if", "See what each strategy would save →")
+        return
+    text.figures(
+        text.Figure("Untouched", f"≈ {dollars(result.untouched_usd)}", f"input of {counted(result.calls, 'call')}"),
+        text.Figure("Input bill", dollars(result.billed_usd), "from their receipts"),
+        text.Figure("Realised saving", f"≈ {dollars(result.saved_usd)}"),
+        text.Figure("Predicted saving", f"≈ {dollars(result.predicted_saved_usd)}"),
+    )
+    rows = pl.DataFrame(to_builtins(result.sessions))
+    if clicked := table(title, rows, SESSIONS, about="Open a session to see each edit.", opens="id"):
+        links.go("sessions", session=clicked)
+    for each in result.sessions:
+        dropped = f"The provider dropped {counted(each.dropped_thinking, 'thinking block')}." * bool(
+            each.dropped_thinking
+        )
+        if said := " ".join(filter(None, (each.stopped, dropped, UNPROXIED * each.unproxied))):
+            text.note(f"{each.name}: {said}")

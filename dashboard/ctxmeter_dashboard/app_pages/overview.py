@@ -1,0 +1,90 @@
+"""Where the money went, and the three actions worth most."""
+
+from html import escape
+
+import streamlit as st
+
+from ctxmeter.insights.ceiling.summary import ceilings
+from ctxmeter.insights.views.advice import Action, advice
+from ctxmeter.insights.views.periods import periods
+from ctxmeter.insights.views.repricing import reprice
+from ctxmeter.insights.views.totals import Overview, overview
+from ctxmeter.insights.whatif.summary import USUAL, what_if
+from ctxmeter.insights.wording import counted, dollars, number, percent
+from ctxmeter_dashboard import filters, links, theme
+from ctxmeter_dashboard.charts import base, spend
+from ctxmeter_dashboard.data import Data, remembered
+from ctxmeter_dashboard.parts import text
+from ctxmeter_dashboard.parts.table import Column, table
+
+ACTIONS = 3
+WASTE = (Column("Cause", "title", wide=70), Column("Wasted", "usd", dollars, bar=theme.RED))
+MODELS = (
+    Column("Model", "model", wide=50),
+    Column("Calls", "calls", number),
+    Column("Hit rate", "hit_rate", percent),
+    Column("Spend", "cost_usd", dollars, bar=theme.SLATE),
+)
+
+
+def draw(data: Data) -> None:
+    view = data.view(overview)
+    text.finding(view.finding)
+    _figures(view)
+    actions = st.container()
+    left, right = st.columns([3, 2])
+    over = data.view(periods)
+    with left, text.card(f"Spend by {over.unit}"):
+        base.show(spend.spend(over), "Spend over time")
+    with right, text.card():
+        about, empty = "Click a cause for its evidence.", "No priced cache miss or re-read."
+        if cause := table("Waste by cause", view.waste, WASTE, about=about, empty=empty, opens="cause", shown=6):
+            links.go("compaction") if cause == "rereads" else links.go("cache", cause=cause)
+    left, right = st.columns([3, 2])
+    with left, text.card():
+        table("Models", view.by_model, MODELS, shown=4)
+    with right, text.card("The same tokens at other prices"):
+        _reprice(data)
+    if view.caveats:
+        text.note(*view.caveats)
+    with actions:  # last, since the first time it has to replay every session
+        _actions(remembered((data.path, advice, data.selection), data.stamp, lambda: _advice(data))[:ACTIONS])
+
+
+def _figures(view: Overview) -> None:
+    sums = view.totals
+    split = f"{dollars(sums.input_usd)} input, {dollars(sums.output_usd)} output" * (sums.cost_usd is not None)
+    text.figures(
+        text.Figure("Spend", dollars(sums.cost_usd), split),
+        text.Figure("Cache hit rate", percent(sums.hit_rate), "of input tokens"),
+        text.Figure("Waste", dollars(view.wasted_usd), "on cache misses and re-reads"),
+        text.Figure("Compactions", number(sums.compactions), f"in {counted(sums.sessions, 'session')}"),
+    )
+
+
+def _advice(data: Data) -> list[Action]:
+    result = data.work("Replaying your sessions to find what would have saved most", what_if, data.selection, USUAL)
+    return data.scoped(advice, result, data.work("Trying other compaction ceilings", ceilings, data.selection))
+
+
+def _actions(actions: list[Action]) -> None:
+    if not actions:
+        text.note("No change would clearly have saved money on these calls.")
+        return
+    for column, action in zip(st.columns(len(actions)), actions, strict=True):
+        worth = f"Save {'up to' if action.at_most else '≈'} {dollars(action.usd)}"
+        is_command = action.how.startswith("ctxmeter ")
+        how = f"<code>{escape(action.how)}</code>" if is_command else text.sentence(action.how)
+        with column, text.card():
+            st.html(
+                f'<div class="action"><strong>{worth}</strong><h3>{escape(action.title)}</h3>'
+                f"<p>{text.sentence(action.evidence)}</p><div>{how}</div></div>"
+            )
+
+
+def _reprice(data: Data) -> None:
+    if model := filters.any_model(data, "prices", "Pick or type a model"):
+        with text.caught():
+            text.say(data.view(reprice, model).finding)
+    else:
+        text.note("Any model with a known price, or with a rate card of your own.")

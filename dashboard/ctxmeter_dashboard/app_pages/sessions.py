@@ -1,0 +1,61 @@
+"""The list of sessions, which opens one."""
+
+import polars as pl
+import streamlit as st
+
+from ctxmeter.insights.views.totals import sessions
+from ctxmeter.insights.wording import counted, dollars, local_time, number, percent, shortened, tokens
+from ctxmeter_dashboard import links, theme
+from ctxmeter_dashboard.app_pages import session
+from ctxmeter_dashboard.data import Data
+from ctxmeter_dashboard.parts import text
+from ctxmeter_dashboard.parts.table import Column, table
+
+MOST_SESSIONS = 5000
+SEARCHED = ("title", "project", "agent", "model", "key")
+COLUMNS = (
+    Column("First prompt", "title", wide=36),
+    Column("Project", "folder", wide=11),
+    Column("Agent", "agent"),
+    Column("Last active", "updated", local_time),
+    Column("Calls", "calls", number),
+    Column("Peak context", "peak_tokens", tokens),
+    Column("Hit rate", "hit_rate", percent),
+    Column("Compactions", "compactions", number),
+    Column("Wasted", "wasted_usd", dollars),
+    Column("Spend", "cost_usd", dollars, bar=theme.SLATE),
+)
+
+
+def draw(data: Data) -> None:
+    if (chosen := links.number("session")) is not None:
+        session.draw(data, chosen)
+        return
+    rows = data.view(sessions)
+    text.finding(_finding(rows))
+    with text.card():
+        words = st.text_input(
+            "Search",
+            placeholder="Search by prompt, project, agent or model",
+            icon=":material/search:",
+            key="search",
+            bind="query-params",
+            live=True,
+            label_visibility="collapsed",
+        )
+        haystack = pl.concat_str(SEARCHED, separator=" ").str.to_lowercase()
+        found = rows.filter(True, *(haystack.str.contains(word, literal=True) for word in words.lower().split()))
+        about, empty = "Click one to open it, or a heading to sort.", "No session matches this search."
+        if clicked := table(
+            "Sessions", found, COLUMNS, about=about, empty=empty, opens="session", shown=20, most=MOST_SESSIONS
+        ):
+            links.move(session=clicked)
+
+
+def _finding(rows: pl.DataFrame) -> str:
+    top = rows.sort("cost_usd", descending=True, nulls_last=True).row(0, named=True)
+    if top["cost_usd"] is None:
+        return f"{counted(rows.height, 'session')}, none with a known price."
+    which = f"The dearest of {rows.height:,} sessions" if rows.height > 1 else "The one session"
+    name = f": “{shortened(top['title'], 60)}”" if top["title"] else "."
+    return f"{which} cost {dollars(top['cost_usd'])} over {counted(top['calls'], 'call')}{name}"

@@ -1,0 +1,109 @@
+"""What each strategy would have saved, and switching one on."""
+
+import time
+
+import polars as pl
+import streamlit as st
+from msgspec import structs
+
+from ctxmeter.insights.whatif import sentences
+from ctxmeter.insights.whatif.results import Scenario, StrategyResult, WhatIf
+from ctxmeter.insights.whatif.summary import what_if
+from ctxmeter.insights.wording import counted, dollars, percent
+from ctxmeter.store import experiments, switch
+from ctxmeter.strategies import OFF, Options
+from ctxmeter_dashboard import filters, links
+from ctxmeter_dashboard.charts import base, savings
+from ctxmeter_dashboard.data import Data
+from ctxmeter_dashboard.parts import text
+from ctxmeter_dashboard.parts.table import Column, table
+
+PARAMETERS = {
+    "keep": ("Results kept", "The latest tool results that batched and provider-edit leave.", 1),
+    "batch_tokens": ("Batch size, in tokens", "They act once the older results add up to this.", 5000),
+    "context_tokens": ("Or at this context size", "If not 0, batched acts when the messages pass this size.", 10_000),
+    "truncate_tokens": ("Tokens that truncate leaves", "Half from a result's head, half from its tail.", 100),
+    "pin_tokens": ("Tokens that pin carries", "The most that pin carries through a compaction.", 1000),
+}
+COLUMNS = (
+    Column("Strategy", "name"),
+    Column("Tokens saved", "nominal_saved", percent),
+    Column("Cost saved", "cost_saved", percent),
+    Column("Saving", "saved_usd", dollars),
+    Column("Of the whole bill", "cost_saved_of_total", percent),
+    Column("With no cache", "cost_saved_no_cache", percent),
+    Column("Anchors lost", "anchors_lost", percent),
+    Column("References lost", "references_lost", percent),
+    Column("Net saving", "net_saved_usd", dollars),
+    Column("What it does", "summary", wide=30),
+)
+
+
+def draw(data: Data) -> None:
+    top = st.container()
+    scenario = _scenario(data)
+    with top:
+        result = data.work("Replaying your sessions under each strategy", what_if, data.selection, scenario)
+        text.finding(sentences.finding(result))
+        text.note(sentences.backtest(result))
+    ranked = sorted(result.strategies, key=lambda each: each.net_saved_usd, reverse=True)
+    chosen = next((each for each in ranked if each.name == st.query_params.get("strategy")), ranked[0])
+    _offer(data, chosen, scenario)
+    left, right = st.columns(2)
+    with left, text.card("Tokens saved are not dollars saved", "Changing a cached message re-bills all that follows."):
+        base.show(savings.tokens_beside_cost(ranked), "Tokens and cost saved by each strategy")
+    with right, text.card("Saving against harm", "Best at the top left: cheap, and the agent keeps what it edits."):
+        base.show(savings.saving_against_harm(ranked, chosen.name), "Cost saved against edit anchors lost")
+    with text.card():
+        _strategies(result, ranked, chosen)
+
+
+def _scenario(data: Data) -> Scenario:
+    usual = Options()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        model = filters.any_model(data, "under", "Under another model: pick or type")
+        with st.popover("Parameters"), st.form("parameters", border=False):
+            about = "From 0, where auto evicts only what was superseded, to 1, where it spares little."
+            boldness = st.slider("Boldness of auto", 0.0, 1.0, usual.boldness, 0.05, help=about, key="boldness")
+            sizes = {
+                name: st.number_input(label, 0, 10_000_000, getattr(usual, name), step, help=meaning, key=name)
+                for name, (label, meaning, step) in PARAMETERS.items()
+            }
+            st.form_submit_button("Replay", type="primary")
+        no_cache = st.toggle("As if there were no cache", key="no-cache", bind="query-params")
+    return Scenario(options=structs.replace(usual, boldness=boldness, **sizes), model=model or "", no_cache=no_cache)
+
+
+def _offer(data: Data, chosen: StrategyResult, scenario: Scenario) -> None:
+    with st.container(border=True, horizontal=True, vertical_alignment="center"):
+        text.title(f"{chosen.name}: {dollars(chosen.net_saved_usd)} net of harm", f"{chosen.summary} {_spread(chosen)}")
+        switched = st.button(f"Switch {chosen.name} on", type="primary", help="For new calls through the proxy.")
+        compared = st.button("Start an A/B with it", help="Half of new sessions get it, at random.")
+    if switched or compared:
+        with text.caught(), data.open() as store:
+            if switched:
+                switch.put(store, chosen.name, scenario.options)
+            else:
+                experiments.start(store, f"{chosen.name} {time.strftime('%Y-%m-%d %H.%M.%S')}", [OFF, chosen.name])
+            links.go("experiments")
+
+
+def _spread(chosen: StrategyResult) -> str:
+    if chosen.spread is None or len(chosen.sessions) < 2:
+        return ""
+    return (
+        f"Over {counted(len(chosen.sessions), 'session')} the median saving is {percent(chosen.spread.median)}, "
+        f"and the worst {percent(chosen.spread.worst.cost_saved)}."
+    )
+
+
+def _strategies(result: WhatIf, ranked: list[StrategyResult], chosen: StrategyResult) -> None:
+    rows = pl.DataFrame(
+        {column.key: getattr(each, column.key) for column in COLUMNS}
+        | {"name": each.name + " *" * each.less_certain, "strategy": each.name}
+        for each in ranked
+    )
+    about = "Predictions, best first. Click one to choose it."
+    if clicked := table("Strategies", rows, COLUMNS, about=about, opens="strategy", chosen=chosen.name, shown=20):
+        links.move(strategy=clicked)
+    text.note(*sentences.caveats(result))

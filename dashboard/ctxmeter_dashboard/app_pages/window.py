@@ -1,0 +1,69 @@
+"""Where the input bill goes, from category down to tool, file and command."""
+
+import polars as pl
+import streamlit as st
+
+from ctxmeter.insights.views.nesting import nested
+from ctxmeter.insights.views.window import WindowView, window
+from ctxmeter.insights.wording import dollars, number, percent, tokens
+from ctxmeter_dashboard import theme
+from ctxmeter_dashboard.charts import base
+from ctxmeter_dashboard.charts.treemap import treemap
+from ctxmeter_dashboard.data import Data
+from ctxmeter_dashboard.parts import blocks, text
+from ctxmeter_dashboard.parts.table import Column, table
+
+COST = Column("Carrying cost", "usd", dollars, bar=theme.BLUE)
+SHARE = Column("Share", "share", percent)
+SIZES = (Column("Blocks", "blocks", number), Column("Size", "tokens", tokens), Column("Sent", "carried_tokens", tokens))
+OWN_TOOLS = {"": "The agent's own tools"}
+SERVER = Column("Server", "server", wide=30, names=OWN_TOOLS)
+RANKINGS = {
+    "Tools": ("tools", [Column("Tool", "tool", wide=50), *SIZES], "Each tool's arguments and results."),
+    "Files": ("files", [Column("File", "file", wide=55), *SIZES], "Each file's reads, edits and writes."),
+    "Commands": ("commands", [Column("Command", "command", wide=50), *SIZES], "Shell commands and their output."),
+    "Kinds of result": ("contents", [Column("Kind", "content", wide=50), *SIZES], "Tool results, by what they hold."),
+    "MCP servers": (
+        "servers",
+        [
+            SERVER,
+            Column("Tools defined", "definitions", number),
+            Column("Never called", "unused", number),
+            Column("Cost of those", "unused_usd", dollars),
+        ],
+        "Tool definitions go with every call. Older transcripts do not show them.",
+    ),
+    "Unused tools": (
+        "unused_tools",
+        [Column("Tool", "tool", wide=40), SERVER, SIZES[-1]],
+        "Defined, resent with every call, and never called.",
+    ),
+}
+
+
+def draw(data: Data) -> None:
+    view = data.view(window)
+    text.finding(view.finding)
+    of_limit = view.peak_share_of_limit
+    fullest = f" The fullest was {percent(of_limit)} of its model's limit." * bool(of_limit)
+    text.note(f"Every call resends the whole window. The largest held {tokens(view.peak_tokens)} tokens.{fullest}")
+    left, right = st.columns([3, 2])
+    with left, text.card("Where the input bill goes", "≈ By category, tool, and file or command. Click to zoom."):
+        size = "usd" if view.input_usd else "tokens"
+        nodes = nested(view.parts.with_columns(tokens=pl.col("carried_tokens")), size)
+        base.show(treemap(nodes, size, 440), "The input bill by category, tool, file and command")
+    with right, text.card():
+        columns = (blocks.CONTENT._replace(wide=70), SHARE, COST._replace(bar=""))
+        table("Categories", view.categories, columns, about="They add up to the input bill.", shown=20)
+    with text.card():
+        _ranking(view)
+    with text.card():
+        blocks.draw(data, "Dearest blocks", view.blocks, "Single pieces of a prompt.")
+
+
+def _ranking(view: WindowView) -> None:
+    name = st.segmented_control(
+        "Ranking", RANKINGS, default="Tools", required=True, key="by", bind="query-params", label_visibility="collapsed"
+    )
+    field, columns, about = RANKINGS[name]
+    table(name, getattr(view, field), [*columns, SHARE, COST], about=about)

@@ -1,0 +1,104 @@
+"""How pages get their figures: from the library, and again only when the store has changed."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import streamlit as st
+
+from ctxmeter.insights.views.extent import Stamp, stamp
+from ctxmeter.insights.views.scope import Scope
+from ctxmeter.insights.wording import percent
+from ctxmeter.store.database import Store
+from ctxmeter.store.results import Progress
+from ctxmeter.store.selection import EVERYTHING, Selection
+
+KEPT_ANSWERS = 48
+QUIET_SECONDS = 0.3
+
+_answers: OrderedDict[Hashable, tuple[Hashable, Any]] = OrderedDict()
+_lock = threading.Lock()
+
+
+def remembered[T](question: Hashable, version: Hashable, answer: Callable[[], T]) -> T:
+    """Streamlit's own cache cannot draw progress, and would keep an answer for every version."""
+    with _lock:
+        known = _answers.get(question)
+    if known is None or known[0] != version:
+        known = version, answer()
+    with _lock:
+        _answers[question] = known
+        _answers.move_to_end(question)
+        if len(_answers) > KEPT_ANSWERS:
+            _answers.popitem(last=False)
+    value: T = known[1]
+    return value
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Progress]:
+    """Nothing is drawn for quick work."""
+    place, began = st.empty(), time.monotonic()
+
+    def show(done: int, total: int) -> None:
+        if time.monotonic() - began > QUIET_SECONDS:
+            share = min(done / max(total, 1), 1.0)
+            place.progress(share, f"{label}: {percent(share)}")
+
+    try:
+        yield show
+    finally:
+        place.empty()
+
+
+@dataclass(frozen=True)
+class Data:
+    path: Path
+    stamp: Stamp
+    selection: Selection = EVERYTHING
+
+    def open(self) -> Store:
+        return Store(self.path)
+
+    def is_stale(self) -> bool:
+        with self.open() as store:
+            return stamp(store) != self.stamp
+
+    def get[T](self, view: Callable[..., T], *arguments: Hashable) -> T:
+        """`view(store, *arguments)`"""
+
+        def answer() -> T:
+            with self.open() as store:
+                return view(store, *arguments)
+
+        return remembered((self.path, view, arguments), self.stamp, answer)
+
+    def work[T](self, label: str, view: Callable[..., T], *arguments: Hashable) -> T:
+        """For a view that reports its progress."""
+        with progress(label) as report:
+
+            def answer() -> T:
+                with self.open() as store:
+                    return view(store, *arguments, progress=report)
+
+            return remembered((self.path, view, arguments), self.stamp, answer)
+
+    def view[T](self, view: Callable[..., T], *arguments: Hashable) -> T:
+        """`view(scope, *arguments)`, for the selected calls."""
+        return remembered(
+            (self.path, view, self.selection, arguments), self.stamp, lambda: self.scoped(view, *arguments)
+        )
+
+    def scoped[T](self, view: Callable[..., T], *arguments: object) -> T:
+        """Pages share the tables that a scope has loaded, and each lends its own copy a connection."""
+        with self.open() as store, progress("Analysing your sessions") as report:
+            shared = remembered((self.path, self.selection), self.stamp, lambda: Scope(store, self.selection, report))
+            scope = copy(shared)
+            scope.store, scope.progress = store, report
+            return view(scope, *arguments)

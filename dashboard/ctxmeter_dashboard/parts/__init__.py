@@ -1,0 +1,1 @@
+"""What pages are built from. All captured text reaches the browser through these, as text."""

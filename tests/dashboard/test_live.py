@@ -1,0 +1,106 @@
+"""The dashboard beside a running proxy."""
+
+import json
+
+from playwright.sync_api import expect
+
+from ctxmeter.store import experiments, switch
+from ctxmeter.store.database import Store
+from tests.dashboard.driving import Visitor, serving
+from tests.proxy import Proxy, wait_for
+from tests.real_agents.agents import AGENTS
+from tests.real_agents.harness import PROMPTS, Bench, needs_agents
+from tests.real_agents.isolation import isolated
+from tests.standin import Reply, StandIn, Use
+from tests.traffic import asking, post
+
+ORDERS = json.dumps([{"order": number, "state": "packed", "depot": "north"} for number in range(150)], indent=2)
+TOOLS = [{"name": "Bash", "description": "Runs a command.", "input_schema": {"type": "object"}}]
+
+
+class Agent:
+    """Each step sends a new, repetitive tool result."""
+
+    def __init__(self, url, standin):
+        self.url, self.standin, self.history = url, standin, ["List the orders."]
+
+    def step(self):
+        """Returns whether the request reached the provider as it was sent."""
+        body = json.dumps(asking(*self.history, tools=TOOLS, cache_control={"type": "ephemeral"})).encode()
+        status, reply = post(self.url, body)
+        assert status == 200
+        content = json.loads(reply)["content"]
+        orders = ORDERS.replace("north", f"depot {len(self.history)}")
+        result = {"type": "tool_result", "tool_use_id": content[-1]["id"], "content": orders}
+        self.history += [{"role": "assistant", "content": content}, {"role": "user", "content": [result]}]
+        return self.standin.log[-1].received == body
+
+
+def test_the_switch_makes_a_running_proxy_rewrite_the_next_call(browser, store_path):
+    with (
+        StandIn(lambda _: Reply(tools=[Use("Bash", {"command": "orders --json"})])) as standin,
+        Proxy(standin.url) as proxy,
+        serving(store_path) as url,
+        Visitor(browser, url) as visitor,
+    ):
+        agent, page = Agent(proxy.url, standin), visitor.open("Experiments").page
+        expect(page.get_by_text("healthy")).to_be_visible()
+        assert agent.step()
+        assert agent.step()
+
+        page.get_by_text("Rewrite new calls").click()
+        expect(page.locator(".say", has_text="auto")).to_be_visible()
+        wait_for(lambda: "auto" in proxy.log, what="the proxy's word that it follows")
+        assert not agent.step()
+        expect(visitor.rows("Realised against predicted")).to_have_count(1)
+
+        visitor.rows("Realised against predicted").click()
+        expect(page.get_by_text("The cache stays warm")).to_be_visible()
+        page.get_by_role("tab", name="Edits by ctxmeter").click()
+        expect(page.locator(".change.changed del").first).to_be_visible()
+        agent.step()
+        expect(visitor.figure("Calls")).to_have_text("4")
+
+        visitor.go("Experiments").page.get_by_text("Rewrite new calls").click()
+        with Store(store_path) as store:
+            wait_for(lambda: switch.get(store).strategy == "off")
+
+
+def test_the_what_if_switches_a_strategy_on_or_starts_an_experiment(browser, demo, demo_store):
+    with Visitor(browser, demo) as visitor, Store(demo_store) as store:
+        page = visitor.open("What-if").page
+        visitor.rows("Strategies").filter(has_text="Shrinks each tool result").click()
+        page.get_by_role("button", name="Switch compress on").click()
+        visitor.ready("Experiments")
+        assert switch.get(store).strategy == "compress"
+
+        visitor.open("What-if", "strategy=stabilise").page.get_by_role("button", name="Start an A/B with it").click()
+        expect(page.get_by_text("Too early")).to_be_visible()
+        assert experiments.running(store).arms == ("off", "stabilise")
+        page.get_by_role("button", name="Stop the A/B").click()
+        wait_for(lambda: experiments.running(store) is None)
+
+
+@needs_agents
+@isolated
+def test_a_real_pi_session_appears_in_an_open_dashboard(request, tmp_path):
+    bench = Bench(AGENTS["pi"], tmp_path)
+    with (
+        bench.serving(bench.compacting_task()) as standin,
+        Proxy(env={"CTXMETER_DB": str(bench.store)}, ssl_verify_upstream_trusted_ca=standin.ca_file) as proxy,
+        serving(bench.store) as url,
+        Visitor(request.getfixturevalue("browser"), url) as visitor,
+    ):
+        expect(visitor.open("Sessions").finding).to_contain_text("No calls are recorded yet")
+        bench.env |= {"HTTPS_PROXY": proxy.url, "NODE_EXTRA_CA_CERTS": str(proxy.certificate)}
+        for command in bench.task_commands:
+            done = bench.run(*command)
+            assert done.returncode == 0, done.stdout + done.stderr
+        assert bench.task_passed
+
+        expect(visitor.rows("Sessions")).to_contain_text([PROMPTS[0]])
+        visitor.rows("Sessions").click()
+        expect(visitor.figure("Calls")).to_have_text(str(len(standin.receipts)))
+        expect(visitor.figure("Compactions")).to_have_text("1")
+        expect(visitor.page.locator(".legendtext", has_text="Compaction").last).to_be_visible()
+        expect(visitor.go("Compaction").rows("Each compaction")).to_have_count(1)
