@@ -11,7 +11,7 @@ from pathlib import Path
 from ctxmeter.insights.whatif.results import Scenario
 from ctxmeter.insights.whatif.session import what_if_of
 from ctxmeter.insights.whatif.study import Study
-from ctxmeter.insights.whatif.summary import summarise, what_if
+from ctxmeter.insights.whatif.summary import session_results, summarise, what_if
 from ctxmeter.insights.wording import dollars, percent
 from ctxmeter.store.database import Store
 from ctxmeter.store.selection import Selection
@@ -64,8 +64,9 @@ def timed(action):
     return time.process_time() - started
 
 
-def halves(sessions, scenario):
-    results = {session.id: what_if_of(session, scenario) for session in sessions}
+def halves(store, scenario):
+    sessions = list_sessions(store, Selection(agent="claude-code"))
+    results = session_results(store, [session.id for session in sessions], scenario)
     tuning = {session.id for session in sessions if is_tuning(session)}
     for label, ids in (("tuning half", tuning), ("other half", results.keys() - tuning), ("all", results)):
         for row in summarise({each: results[each] for each in ids}, scenario).strategies:
@@ -77,17 +78,16 @@ def savings(store):
         result = what_if(store, Selection(agent=agent))
         title = f"{agent}: {result.sessions} sessions, {result.calls:,} calls, {dollars(result.input_usd)} of input"
         strategy_table(title, [(f"`{row.name}`", row) for row in result.strategies])
-    sessions = sessions_of(store, "claude-code")
-    strategy_table("Claude Code, by half", halves(sessions, Scenario(("batched", "auto"))))
-    bound = Scenario(("compress", "ttl", "provider-edit", "auto"), model=BINDING_MODEL)
-    strategy_table(f"Claude Code under {BINDING_MODEL}", halves(sessions, bound))
-    dial = {boldness: Scenario(("auto",), Options(boldness=boldness)) for boldness in (0, 0.25, 0.5, 0.75, 1)}
+    strategy_table("Claude Code, by half", halves(store, Scenario(("batched", "auto"))))
+    bound = Scenario(("provider-edit", "auto"), model=BINDING_MODEL)
+    strategy_table(f"Claude Code under {BINDING_MODEL}", halves(store, bound))
+    dial = {boldness: Scenario(("auto",), Options(boldness=boldness)) for boldness in (0, 0.25, 0.75, 1)}
     rows = [(each, what_if(store, Selection(agent="claude-code"), dial[each]).strategies[0]) for each in dial]
     strategy_table("Claude Code, `auto` by boldness", rows)
 
 
 def backtest_row(label, store, agent=None):
-    test = what_if(store, Selection(agent=agent), Scenario(("off",))).backtest
+    test = what_if(store, Selection(agent=agent), Scenario(("dedup",))).backtest
     studies = [Study(session, Scenario(), with_harm=False) for session in sessions_of(store, agent)]
     by_rules = [prediction.matched for study in studies for prediction in study.by_rules]
     unlearned = sum(by_rules) / len(by_rules) if by_rules else None
@@ -105,7 +105,7 @@ def backtests(store, folder):
 
 def speed(first, again):
     rows = [("The whole table, for the corpus", f"{first:.1f}"), ("Again, from stored results", f"{again:.2f}")]
-    for calls in (250, 500, 1000, 2000):
+    for calls in (250, 500, 1000):
         session = random_script(1, calls, disruptions=False).session()
         rows.append(
             (f"One scripted thread of {calls:,} calls", f"{timed(lambda s=session: what_if_of(s, Scenario())):.1f}")

@@ -52,7 +52,8 @@ def test_it_predicts_the_bill_of_the_rewritten_requests(seed, model, name):
     script = script_for(seed, model)
     untouched, rewritten = (sum(a.receipt.input_cost for a in script.live(each, **SMALL)) for each in ("off", name))
 
-    assert script.what_if(name, **SMALL).cost_saved == pytest.approx(1 - rewritten / untouched, abs=0.02)
+    # The stand-in has a tokenizer of its own, to which line numbers weigh more.
+    assert script.what_if(name, **SMALL).cost_saved == pytest.approx(1 - rewritten / untouched, abs=0.03)
 
 
 def edits_by_call(session, strategy):

@@ -41,4 +41,4 @@ class CompressBesideEviction(Compress):
 
 class TtlBesideEviction(Ttl):
     def evicts(self, moment: Moment) -> bool:
-        return EditKind.EVICT in moment.legal and moment.route is not None
+        return EditKind.EVICT in moment.legal and moment.route is not None and self.options.boldness > 0

@@ -40,26 +40,29 @@ def binding_of(model: str) -> Binding:
 
 def legal_kinds(request: Request, provider: str) -> frozenset[EditKind]:
     """The kinds of new edit that this request may get."""
-    held = bool(request.continues) or not request.window.complete or any(map(request.settings.get, _HOLDS_HISTORY))
     clears = (
         "clear_tool_uses" in str(request.settings.get("context_management", "")) or "compaction" in request.settings
     )
-    return _legal(request.api, provider, request.model, request.signed, held, clears)
+    return _legal(request.api, provider, request.model, request.signed, _is_held(request), clears)
 
 
 def why_not(kind: EditKind, request: Request) -> str:
     """The reason, for the user, that `legal_kinds` leaves this kind out."""
     if request.signed:
         return "the request is signed"
-    if request.continues or not request.window.complete or any(map(request.settings.get, _HOLDS_HISTORY)):
+    if _is_held(request):
         return "the provider holds the history"
+    if binding_of(request.model) is Binding.UNKNOWN:
+        return "the model is unknown"
     if kind in TO_HISTORY:
-        bound = binding_of(request.model) is Binding.BOUND
-        return "the model binds its thinking to the history" if bound else "the model is unknown"
+        return "the model binds its thinking to the history"
     return "the provider does not offer it"
 
 
-_HOLDS_HISTORY = ("thread", "conversation", "cachedContent")
+def _is_held(request: Request) -> bool:
+    """Whether the provider keeps the history, or is about to."""
+    names_one = any(map(request.settings.get, ("thread", "conversation", "cachedContent")))
+    return bool(request.continues) or not request.window.complete or names_one
 
 
 @lru_cache(maxsize=1024)

@@ -18,10 +18,12 @@ from ctxmeter.strategies.eviction import (
 from ctxmeter.strategies.snapshots import snapshot_of
 from ctxmeter.strategies.view import CHARS_PER_TOKEN, Item, View
 
-USUAL_PATIENCE = 36
+USUAL_PATIENCE = 40
 """The calls for which a file stays in the working set after it was last read or changed."""
 BRIEF = 1 / 12
 """Of the patience, for a result that shows only a part of a file, or a file that the agent has since begun to edit."""
+OLDEST = 3
+"""In patiences: with the cache cold, what is this old goes even if its file is still in use."""
 FADING = 0.9  # of the patience: the calls in which the chance that a file is needed again falls to 1/e
 
 
@@ -76,13 +78,14 @@ class Staleness:
         kept = (each for each in self.candidates if each.item not in gone)
         self.candidates = [each._replace(replaced=0) if each.item in halved else each for each in kept]
 
-    def stale(self, candidate: Candidate, patience: float) -> Stale | None:
+    def stale(self, candidate: Candidate, patience: float, cold: bool) -> Stale | None:
         item, files, replaced = candidate
         since: float | None = self._superseded.get(item.index)
         if since is None:
             since = item.step + patience / USUAL_PATIENCE
             for name in files:
                 since = max(since, self._touched[name] + patience * self._share(item, name))
+            since = min(since, item.step + OLDEST * patience) if cold else since
         if since <= self._view.step:
             return Stale(item, item.size - NOTE_TOKENS, since)
         if replaced > SMALLEST_EVICTED:

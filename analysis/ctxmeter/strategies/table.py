@@ -61,7 +61,7 @@ class Strategy(Struct, frozen=True):
         return [STRATEGIES[key].policy(options) for key, options in self.parts]
 
     def required_kinds(self) -> list[frozenset[EditKind]]:
-        """For each part, the kinds of edit without which it can do nothing."""
+        """For each part, the kinds of edit of which it needs at least one."""
         return [STRATEGIES[key].policy.needs for key, _ in self.parts]
 
 

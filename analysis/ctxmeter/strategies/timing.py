@@ -18,7 +18,7 @@ from ctxmeter.strategies.view import Item, View
 ALWAYS_KEPT = 3
 CALLS_TO_COME = 0.4
 """As a share of the calls so far: the longer a thread has run, the longer it is likely to go on."""
-COLD_PATIENCE = 0.45
+COLD_PATIENCE = 0.4
 REGRET = 3
 """Clearing a result that is needed again is taken to cost this many times its size, plus that of asking."""
 ASKING_TOKENS = 300
@@ -81,7 +81,7 @@ class EvictWhenItPays(_Weighing):
         chosen = 0
         for candidate in reversed(self._staleness.candidates):
             item = candidate.item
-            found = self._staleness.stale(candidate, patience) if item.index < limit else None
+            found = self._staleness.stale(candidate, patience, moment.cache.is_cold) if item.index < limit else None
             if found is None or not all(pointer.removed or pointer in going for pointer in item.pointers):
                 continue
             stale.append(found)

@@ -33,7 +33,7 @@ class Lane:
         self.spared: set[int] = set()
         """The ids of blocks that would not have been asked for."""
         self._scales = scales
-        self._head: Head | None = None
+        self._head = Head([], [], {}, seed=0)
         self._keys: list[int] = []  # the head's, then the items'
         self._slots: list[int] = []
         self._ends: list[float] = []  # of the items, untouched
@@ -44,8 +44,8 @@ class Lane:
         view, head = self.editor.view, self._edited_head(step)
         offset, start = len(head.keys), view.changed_from
         self._ends[step.kept :] = step.ends
-        if self._head is None or head.seed != self._head.seed:
-            self._slots[: len(self._head.keys) if self._head else 0] = range(-offset, 0)
+        if head.seed != self._head.seed:
+            self._slots[: len(self._head.keys)] = range(-offset, 0)
             self._keys[:], start = head.keys, 0
         self._head, self._scale = head, step.scale
         self._slots[offset + step.kept :] = step.slots
@@ -63,7 +63,6 @@ class Lane:
         return Prompt(keys, self.end, self._slots, self._marks(step), step.tokens - gone * step.scale, step.lane)
 
     def end(self, index: int) -> float:
-        assert self._head is not None
         item = index - len(self._head.keys)
         return self._head.ends[index] if item < 0 else self._ends[item] - self._removed[item] * self._scale
 
@@ -75,9 +74,9 @@ class Lane:
         before = self._removed[item - 1] * self._scale if item else 0
         return min(tokens - before, self._ends[item] - self._removed[item] * self._scale)
 
-    def start_of(self, item: int) -> float:
-        """In the untouched prompt."""
-        return self._ends[item - 1] if item else self._head.ends[-1] if self._head and self._head.ends else 0
+    @property
+    def head_tokens(self) -> float:
+        return self._head.ends[-1] if self._head.ends else 0
 
     def _tokens_removed(self, item: Item, model: str) -> float:
         scales, removed = self._scales, 0.0
@@ -95,7 +94,6 @@ class Lane:
         return head_of(step.request, step.rules, self._scales.sizer, step.head.ends[-1], held, order)
 
     def _marks(self, step: Step) -> list[tuple[int, int]]:
-        assert self._head is not None
         rules, head, starts, last = step.rules, self._head, self.editor.view.starts, len(self._keys) - 1
         marks = []
         for position, lifetime in self.editor.breakpoints() if rules.max_breakpoints else ():

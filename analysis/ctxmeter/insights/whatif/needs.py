@@ -1,6 +1,7 @@
 """What the agent used from its window, read from the tool calls that it made next."""
 
 import re
+import string
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from ctxmeter.agents import tool_use
 from ctxmeter.compressors.notes import without_notes
 from ctxmeter.compressors.numbering import without_numbers
 from ctxmeter.conversation import Block, Call, Kind, Role, Window
-from ctxmeter.strategies.view import View
+from ctxmeter.strategies.view import Item, View
 
 WORD = re.compile(r"\w{6,}", re.ASCII)
 IDENTIFIER_OR_HASH = re.compile(r".*(?:[a-z0-9][A-Z][a-z]|[a-z][A-Z]|[^\W_]_[^\W_]).*|(?=.*\d)(?=.*[a-f])[0-9a-f]{7,}")
@@ -20,7 +21,8 @@ EXTENSIONS = (
     "svelte|md|mdx|rst|txt|json|jsonl|toml|yaml|yml|xml|ini|cfg|conf|lock|csv|log|proto|png|jpg|svg|pdf"
 )
 EXTENSION = re.compile(rf"\.(?:{EXTENSIONS})(?![\w-]|\.\w)")
-NAME_CHARS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+WORD_CHARS = string.ascii_letters + string.digits + "_"
+NAME_CHARS = WORD_CHARS + "-."
 LONGEST_NAME = 120
 
 
@@ -118,10 +120,16 @@ class NeedFinder:
     def _anchors(self, block: Block) -> list[Need]:
         needs = []
         for anchor in tool_use(block).anchors:
-            holders = [item.index for item in self._view.items if anchor in self._texts.readable(item.block)]
+            holders = [item.index for item in self._may_show(anchor) if anchor in self._texts.readable(item.block)]
             if holders:
                 needs.append(Need(anchor, holders, len(holders)))
         return needs
+
+    def _may_show(self, anchor: str) -> list[Item]:
+        """Only blocks with the rarest of its identifiers; those at its ends may be cut short, so they do not count."""
+        inner = WORD.findall(anchor.strip(WORD_CHARS))
+        known = [self._holders[name] for name in inner if name in self._holders and name not in self._safe]
+        return [self._view.items[index] for index in min(known, key=len)] if known else self._view.items
 
     def _index(self, window: Window) -> None:
         if (head := Window(window.tools, window.system)) != self._head:

@@ -86,7 +86,7 @@ class Replay:
 def _corrected(lane: Lane, step: Step, prediction: Prediction, broke: bool, modelled: float) -> float:
     """The tokens that the edited request reads, given how the receipt differed from the model's prediction."""
     real, predicted = prediction.read, prediction.usage.read
-    if broke and modelled <= lane.start_of(0) and step.call.source is Source.TRANSCRIPT:
+    if broke and modelled <= lane.head_tokens and step.call.source is Source.TRANSCRIPT:
         modelled = min(modelled, step.head_read)  # the rest of what a transcript hides may follow the breakpoint
     if not step.rules.readable(real or predicted):
         return modelled
@@ -95,7 +95,6 @@ def _corrected(lane: Lane, step: Step, prediction: Prediction, broke: bool, mode
     if real < predicted:  # a miss with no known cause, which no strategy can claim to remove
         return min(modelled, lane.edited(real))
     # A hit that we did not foresee. It holds only as far as the strategy has left the prefix and its lifetime alone.
-    view = lane.editor.view
-    if broke or EditKind.LIFETIME in view.directives:
-        real = min(real, lane.start_of(0))
+    if broke or EditKind.LIFETIME in lane.editor.view.directives:
+        real = min(real, lane.head_tokens)
     return max(modelled, lane.edited(real))

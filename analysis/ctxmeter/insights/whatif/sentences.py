@@ -40,7 +40,7 @@ def caveats(result: WhatIf) -> list[str]:
     left_out = defaultdict(list)
     for row in result.strategies:
         for each in row.left_out:
-            left_out[each.reason, each.calls].append(row.name)
+            left_out[each.reason, each.calls].append("auto's evictions" if row.name == "auto" else row.name)
     for (reason, calls), names in left_out.items():
         said.append(f"Left out on {counted(calls, 'call')}, where {reason}: {', '.join(names)}.")
     return said

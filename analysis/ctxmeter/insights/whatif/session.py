@@ -12,8 +12,10 @@ from ctxmeter.insights.whatif.results import Scenario
 from ctxmeter.insights.whatif.study import Study
 from ctxmeter.strategies import Strategy, parse
 from ctxmeter.strategies.edit import EditKind
-from ctxmeter.strategies.legality import legal_kinds, why_not
+from ctxmeter.strategies.legality import CLEARING, TO_HISTORY, legal_kinds, why_not
 from ctxmeter.strategies.table import USUAL_TABLE
+
+REMOVING = TO_HISTORY | CLEARING
 
 type Columns = dict[str, bytes]
 """For each name, one double for each call."""
@@ -76,6 +78,8 @@ def _strategy_columns(study: Study, strategy: Strategy) -> StrategyColumns:
         legal = legal_kinds(step.request, step.provider)
         missing = [needs for needs in parts if legal.isdisjoint(needs)]
         usable |= len(missing) < len(parts)
+        if strategy.name == "auto" and legal.isdisjoint(REMOVING):
+            missing.append(TO_HISTORY)
         if missing:
             left_out.setdefault(why_not(min(missing[0]), step.request), []).append(index)
     billed, made = study.replay(strategy) if usable else (study.untouched, Counter())

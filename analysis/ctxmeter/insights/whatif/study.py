@@ -37,8 +37,8 @@ class Study:
         self.blind = predict(self.billed_steps, self._scales)
         learned = any(step.rules.best_effort or step.call.source is Source.TRANSCRIPT for step in self.billed_steps)
         self.by_rules = predict(self.billed_steps, self._scales, learn=False) if learned else self.blind
-        if any(call.reply.cleared_tokens for call in calls):
-            self.by_rules = list(map(_trusted_if_cleared, self.billed_steps, self.by_rules))
+        self.by_rules = list(map(_trusted_if_cleared, self.billed_steps, self.by_rules))
+        """With nothing learned, as a replay's cache has it. Where a receipt differs, the replay follows the receipt."""
 
     def replay(self, strategy: Strategy) -> tuple[list[Billed], Counter[EditKind]]:
         replay = Replay(strategy, self._scales, self._judge, self.rates)
@@ -56,16 +56,7 @@ class Study:
         modelled = self.untouched
         if self.billed_steps is not self.steps:
             modelled = Replay(parse(OFF), self._scales, self._judge, self.rates).run(self.billed_steps, self.by_rules)
-        costs = [prices.cost_of(step.call) for step in self.steps]
-        rows = zip(self.steps, costs, self.untouched, modelled, strict=True)
-        return [
-            0
-            if cost is None
-            else plain.usd
-            if step.call.reply.cleared_tokens and step.call.forwarded
-            else cost.input + plain.usd - real.usd
-            for step, cost, plain, real in rows
-        ]
+        return list(map(_untouched_usd, self.steps, self.untouched, modelled))
 
     def rates(self, step: Step, tokens: float) -> Rates | None:
         call, model = step.call, self._scenario.model
@@ -86,8 +77,19 @@ def scenario_rates(model: str, tokens: int = 0) -> Rates:
     return found
 
 
+def _untouched_usd(step: Step, untouched: Billed, as_forwarded: Billed) -> float:
+    cost = prices.cost_of(step.call)
+    if cost is None:
+        return 0
+    return untouched.usd if _was_cleared(step) else cost.input + untouched.usd - as_forwarded.usd
+
+
+def _was_cleared(step: Step) -> bool:
+    return bool(step.call.reply.cleared_tokens and step.call.forwarded)
+
+
 def _trusted_if_cleared(step: Step, prediction: Prediction) -> Prediction:
     """The cache model does not see what the provider cleared, so there its errors are no evidence of a miss."""
-    if step.call.reply.cleared_tokens and step.call.forwarded:
+    if _was_cleared(step):
         return Prediction(prediction.usage._replace(read=prediction.read), prediction.read, True)
     return prediction

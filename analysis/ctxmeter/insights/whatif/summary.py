@@ -20,7 +20,7 @@ from ctxmeter.store.sessions import session_ids
 from ctxmeter.strategies import Strategy, parse
 from ctxmeter.strategies.table import USUAL_TABLE
 
-METHOD = 1
+METHOD = 2
 """Raise it when a strategy, a compressor or the cache model changes, so that stored results are redone."""
 DEARER = 0.02
 USUAL = Scenario()
@@ -39,7 +39,7 @@ def what_if(
     scenario = replace(scenario, strategies=names)
     if scenario.model:
         scenario_rates(scenario.model)
-    sessions = _per_session(store, session_ids(store, selection), scenario, progress)
+    sessions = session_results(store, session_ids(store, selection), scenario, progress)
     chosen = None
     if (selection.since, selection.until, selection.model, selection.run) != (None,) * 4:
         condition, parameters = selection.where()
@@ -48,8 +48,8 @@ def what_if(
     return summarise(sessions, scenario, chosen)
 
 
-def _per_session(
-    store: Store, ids: list[int], scenario: Scenario, progress: results.Progress | None
+def session_results(
+    store: Store, ids: list[int], scenario: Scenario, progress: results.Progress | None = None
 ) -> dict[int, SessionWhatIf]:
     """The store keeps the usual table, each of its rows that was asked for alone, and the latest other question."""
     found, name = {}, "whatif:other"
