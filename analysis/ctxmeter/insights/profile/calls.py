@@ -111,6 +111,7 @@ def activity(thread: Thread, steps: list[Step], compacted: set[int]) -> list[Act
             block for message in step.call.reply.messages for block in message.blocks if block.kind is Kind.TOOL_CALL
         ]
         looks = sum(tool_use(block).action in LOOKS for block in asked)
-        since = (turn - last[0], index - last[1]) if last else (None, None)
-        rows.append(Activity(step.call.id, thread.id, turn, looks, *since, upcoming[-1] - index if upcoming else None))
+        turns_since, calls_since = (turn - last[0], index - last[1]) if last else (None, None)
+        calls_until = upcoming[-1] - index if upcoming else None
+        rows.append(Activity(step.call.id, thread.id, turn, looks, turns_since, calls_since, calls_until))
     return rows

@@ -128,7 +128,8 @@ def _wrote_summary(author: Call, call: Call, change: Change) -> bool:
     summaries = {block.id for block in _replied(author, Kind.SUMMARY)}
     lines = (line.strip() for block in _replied(author, Kind.TEXT) for line in _TAG.sub("\n", block.text).split("\n"))
     quotes = [line[: QUOTE_CHARS[1]] for line in sorted(lines, key=len)[-8:] if len(line) >= QUOTE_CHARS[0]]
-    texts = [block for _, block in change.added if block.kind in (Kind.TEXT, Kind.INSTRUCTIONS, Kind.SUMMARY)]
+    told = [*change.added, *(each for each in change.kept if each.role is Role.USER)]  # a critic is sent the draft too
+    texts = [block for _, block in told if block.kind in (Kind.TEXT, Kind.INSTRUCTIONS, Kind.SUMMARY)]
     if not any(block.id in summaries or any(quote in block.text for quote in quotes) for block in texts):
         return False
     if _replied(author, Kind.TOOL_CALL):

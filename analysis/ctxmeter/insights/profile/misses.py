@@ -75,8 +75,8 @@ def find_miss(step: Step, sizer: Sizer, *, compacted: bool) -> Miss | None:
     call, previous = step.call, step.previous
     if previous is None or Accuracy.ESTIMATED in (call.reply.accuracy, previous.reply.accuracy):
         return None
-    if not step.is_turn and not step.change.shared:
-        return None  # a summariser with a prompt of its own
+    if not step.is_turn and not step.shares_cache:
+        return None  # a summariser with a prompt of its own: its cost is the compaction's
     rules, read = rules_of(call), receipt_of(call).cache_read
     resent, tolerance = (call.context_tokens, 0.0) if compacted else _resent(step, previous, sizer)
     missed = min(rules.readable(resent), receipt_of(call).input) - read

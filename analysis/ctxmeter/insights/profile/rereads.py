@@ -10,7 +10,7 @@ from ctxmeter.billing.sizes import Sizer
 from ctxmeter.conversation import Block, Call, Kind
 from ctxmeter.insights.profile.events import Event, EventKind
 from ctxmeter.insights.profile.labels import Labeller
-from ctxmeter.insights.profile.steps import Placed, placed_since
+from ctxmeter.insights.profile.steps import Change, Placed, placed_since
 
 
 class Found(NamedTuple):
@@ -41,7 +41,7 @@ class Forgotten:
     def forget(self, event: Event) -> None:
         if event.kind is EventKind.COMPACTION:
             self._by_name.clear()
-        for result, call in self._results(event.change.removed):
+        for result, call in self._results([*event.change.removed, *_last_exchange(event)]):
             use = tool_use(call)
             for span in (*use.reads, *use.changes):
                 path = self._labeller.path(span.path)
@@ -91,6 +91,13 @@ class Forgotten:
             return named.get(path)
         pairs = ((sorted((path, other), key=len), lost) for other, lost in named.items())
         return next((lost for (short, long), lost in pairs if long[0] == "/" and long.endswith(f"/{short}")), None)
+
+
+def _last_exchange(event: Event) -> list[Placed]:
+    """What only the summariser was sent. If the agent keeps it as well, its reads count as still there."""
+    if not event.summarisers:
+        return []
+    return Change.between(event.previous.request.window.messages, event.summarisers[0].request.window.messages).added
 
 
 def _name(path: str) -> str:

@@ -56,6 +56,13 @@ class Step:
     """Of the cache entry that the previous call left."""
 
     @property
+    def shares_cache(self) -> bool:
+        """Whether the call is meant to read what the previous one left, as a keep-alive and some summarisers are."""
+        if self.previous is None or not self.change.shared or self.previous.model != self.call.model:
+            return False
+        return bool(self.previous.request.window.tools) == bool(self.call.request.window.tools)
+
+    @property
     def is_cold(self) -> bool:
         return (self.idle_seconds or 0) > self.lifetime_seconds
 
@@ -84,13 +91,14 @@ def steps_of(thread: Thread, summarisers: Container[int]) -> Iterator[Step]:
         is_turn = call.identity.purpose is Purpose.TURN and id(call) not in summarisers
         change = Change.between(previous.request.window.messages if previous else EMPTY, call.request.window.messages)
         idle = None if used is None else max(0.0, call.started - used)
-        yield Step(call, previous, is_turn, change, idle, lifetime or rules.lifetime_seconds)
+        step = Step(call, previous, is_turn, change, idle, lifetime or rules.lifetime_seconds)
+        yield step
         if is_turn:
             previous = call
             lifetime = lifetime_after(rules, receipt.cache_write, receipt.cache_write_long, lifetime)
             if marks := call.billed_request.breakpoints:
                 lifetime = max(lifetime, max(marks).lifetime_seconds)
-        if is_turn or change.shared:
+        if is_turn or step.shares_cache:
             used = call.started
 
 

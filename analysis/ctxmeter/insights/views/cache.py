@@ -76,7 +76,8 @@ def _missed_openings(scope: Scope) -> pl.DataFrame:
 
     unmarked = ~(pl.col("has_breakpoint") & pl.col("other_has_breakpoint"))
     tools, system = differs("tools"), differs("system")
-    return pairs.select(
+    # With the same prefix and nothing amiss, the two may just have used different accounts, which we cannot see.
+    return pairs.filter(tools | system | unmarked).select(
         "session",
         "call",
         "tokens",
@@ -85,16 +86,14 @@ def _missed_openings(scope: Scope) -> pl.DataFrame:
         cause=first_of(
             (tools, Cause.TOOLS_CHANGED),
             (system, Cause.SYSTEM_CHANGED),
-            (unmarked, Cause.BREAKPOINT_MISSING),
-            otherwise=Cause.UNEXPLAINED,
+            otherwise=Cause.BREAKPOINT_MISSING,
         ),
         where=first_of((tools, "in the tools"), (system, "in the system prompt"), otherwise="from the start"),
         culprit=first_of(
             (tools, Culprit.REORDERED_TOOLS),
             (differs("system_without_clocks"), Culprit.NONCE),
             (system, Culprit.CLOCK),
-            (unmarked, "none after the shared prefix"),
-            otherwise="",
+            otherwise="none after the shared prefix",
         ),
         diagnosis=pl.lit(""),
         old_block=pl.when(system & ~tools).then("other_volatile_block").otherwise(0),

@@ -1,7 +1,7 @@
 """The selected calls, and the stored tables about them, each loaded when first asked for."""
 
 from collections.abc import Callable, Mapping
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import chain
 from typing import Any, get_args, get_type_hints
 
@@ -88,7 +88,6 @@ class Scope:
         return pl.concat(frames)
 
 
-@cache
 def _schema(row: type[Any]) -> dict[str, type[pl.DataType]]:
     hints = {name: (get_args(hint) or (hint,))[0] for name, hint in get_type_hints(row).items()}
     return {name: next(dtype for plain, dtype in _TYPES if issubclass(hint, plain)) for name, hint in hints.items()}

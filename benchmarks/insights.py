@@ -1,0 +1,65 @@
+"""How the analysis of one session grows with its calls, and how long each view takes on a store.
+
+python -m benchmarks.insights [STORE]
+"""
+
+import sys
+import time
+from pathlib import Path
+
+from ctxmeter.conversation import (
+    EMPTY,
+    Api,
+    Block,
+    Call,
+    Kind,
+    Message,
+    Receipt,
+    Reply,
+    Request,
+    Role,
+    Session,
+    Thread,
+    ThreadKind,
+    Window,
+)
+from ctxmeter.insights.profile.tables import tables_of
+from ctxmeter.insights.views import advice, cache, compactions, reasoning, totals, window
+from ctxmeter.insights.views.scope import Scope
+from ctxmeter.store.database import Store
+
+VIEWS = (totals.overview, totals.sessions, window.window, cache.cache, compactions.compactions)
+VIEWS += (compactions.rereads, reasoning.reasoning, advice.advice)
+
+
+def long_session(length):
+    history, calls = EMPTY, []
+    for step in range(length):
+        asked = Block(Kind.TOOL_CALL, f'{{"file_path":"{step}.py"}}', "Read", str(step), tokens=10)
+        result = Block(Kind.TOOL_RESULT, f"x = {step}\n" * 20, call_id=str(step), tokens=90)
+        history = history.extended([Message(Role.ASSISTANT, (asked,)), Message(Role.USER, (result,))])
+        reply = Reply(receipt=Receipt(cache_read=9000 + 150 * step, cache_write=150))
+        request = Request(Api.ANTHROPIC, "claude-opus-5", Window(messages=history))
+        calls.append(Call(str(step), 1.8e9 + step, request, reply, id=step + 1))
+    return Session(1, "", "", "", "", [Thread(1, ThreadKind.MAIN, calls)])
+
+
+def cpu_ms(work, *arguments):
+    start = time.process_time()
+    work(*arguments)
+    return 1000 * (time.process_time() - start)
+
+
+def main():
+    tables_of(long_session(10))
+    for length in (500, 2000, 8000):
+        print(f"One session of {length:,} calls: {cpu_ms(tables_of, long_session(length)) / length:.3f} ms a call")
+    for path in sys.argv[1:]:
+        with Store(Path(path)) as store:
+            print(f"{len(Scope(store).calls):,} calls in the store")
+            for view in VIEWS:
+                print(f"{view.__name__}: {cpu_ms(lambda view: view(Scope(store)), view):.0f} ms")
+
+
+if __name__ == "__main__":
+    main()
