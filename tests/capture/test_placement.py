@@ -80,6 +80,14 @@ def test_a_summary_made_from_a_flattened_history_stays_in_the_session(scene):
     assert layout(scene) == [[("main", 6), ("side", 1)]]
 
 
+def test_a_session_that_is_resumed_in_another_run_and_compacted_at_once_stays_whole(scene):
+    history = work(scene, ["Fix the parser"])
+    scene.recorder = Recorder(scene.recorder.store, run="the next day")
+    scene.ask([f"Summarise: {history}"], SUMMARY)
+    work(scene, [f"Earlier: {SUMMARY}", *history[-2:]], 2, "lexer")
+    assert layout(scene) == [[("main", 6), ("side", 1)]]
+
+
 def test_a_task_handed_to_a_fresh_history_is_a_subagent(scene):
     task = "Find every caller of the tokenizer and list them"
     scene.ask(["Fix the parser"], Reply(tools=[Use("delegate", {"task": task})]), tools=TOOLS)

@@ -1,10 +1,12 @@
 """Tracing a call to an earlier one by its content alone, for agents that send no ids."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from ctxmeter.conversation import Block, Call, History, Kind, Message, Outcome, Purpose, Role, Source
 from ctxmeter.store.database import AMONG, Store, listed, unpack
@@ -15,6 +17,7 @@ SEARCHED_MESSAGES = 64
 CALLS_PER_MARK = 32
 DISTINCTIVE_CHARS = 40
 RECENT_CALLS = 400
+SAME_SITTING_SECONDS = 600.0
 PHRASE = re.compile(r"[\w][\w .,:/-]{15,79}")
 """Words that read the same as plain text and inside JSON."""
 
@@ -25,18 +28,18 @@ class Ancestor(NamedTuple):
     """The history leaves the thread's at an earlier call than its latest."""
 
 
-class Recent(NamedTuple):
+class Recent(Struct):
     """One of the agent's recent threads."""
 
     place: Place
-    title: str
     latest_id: int
-    latest_at: float
-    calls: int
-    quoted: int
-    """How many of its replies the new call quotes."""
+    is_current: bool
+    """Its latest call was a moment ago, in the same `run`."""
     latest_is_quoted: bool
     title_is_quoted: bool
+    calls: int = 0
+    quoted: set[str] = field(default_factory=set)
+    """The phrases of its replies that the new call holds."""
 
 
 def remember(store: Store, call: Call, call_id: int) -> None:
@@ -96,22 +99,23 @@ def quote(call: Call) -> str:
 def recent_threads(store: Store, call: Call, run: str) -> list[Recent]:
     """The agent's recent threads, latest first, each with how much of it this call quotes."""
     rows = store.db.execute(
-        f"SELECT call.id, session_id, thread_id, call.started, quote, title FROM {CALLS_WITH_SESSIONS} "
-        f"WHERE call.id IN (SELECT id FROM call WHERE source = ? AND started <= ? ORDER BY started DESC LIMIT ?) "
-        "AND agent = ? AND run = ? ORDER BY call.started DESC",
-        (Source.WIRE, call.started + 60, RECENT_CALLS, call.identity.agent, run),
-    ).fetchall()
+        f"SELECT thread_id, session_id, call.id, call.started, run, title, quote FROM {CALLS_WITH_SESSIONS} "
+        "WHERE call.id IN (SELECT id FROM call WHERE source = ? AND started <= ? ORDER BY started DESC LIMIT ?) "
+        "AND agent = ? ORDER BY call.started DESC",
+        (Source.WIRE, call.started + SAME_SITTING_SECONDS, RECENT_CALLS, call.identity.agent),
+    )
     text = opening_text(call)
-    quoted = {call_id for call_id, *_, phrase, _ in rows if phrase and phrase in text}
-    calls = Counter(row[2] for row in rows)
-    quotes = Counter(thread_id for thread_id, _ in {(row[2], row[4]) for row in rows if row[0] in quoted})
     threads: dict[int, Recent] = {}
-    for call_id, session_id, thread_id, started, _, title in rows:
+    for thread_id, session_id, call_id, started, its_run, title, phrase in rows:
+        is_quoted = bool(phrase) and phrase in text
         if thread_id not in threads:
-            place, counts = Place(session_id, thread_id), (calls[thread_id], quotes[thread_id])
+            is_current = its_run == run and call.started - started < SAME_SITTING_SECONDS
             threads[thread_id] = Recent(
-                place, title, call_id, started, *counts, call_id in quoted, mentions(text, title)
+                Place(session_id, thread_id), call_id, is_current, is_quoted, mentions(text, title)
             )
+        threads[thread_id].calls += 1
+        if is_quoted:
+            threads[thread_id].quoted.add(phrase)
     return list(threads.values())
 
 

@@ -3,13 +3,13 @@
 from ctxmeter import agents
 from ctxmeter.conversation import Call, Kind, Purpose, Role, Source, ThreadKind
 from ctxmeter.pipeline import lineage
+from ctxmeter.pipeline.lineage import SAME_SITTING_SECONDS
 from ctxmeter.store import threads
 from ctxmeter.store.calls import load_calls
 from ctxmeter.store.database import Store
 from ctxmeter.store.threads import INFERRED, MAIN_KEY, Place
 
 SIDE_PURPOSES = (Purpose.TITLE, Purpose.ROUTER, Purpose.SIDE)
-SAME_SITTING_SECONDS = 600.0
 QUOTES_OF_A_DIGEST = 3
 TITLE_CHARS = 120
 
@@ -86,7 +86,7 @@ class Placer:
                 continue
             [latest] = load_calls(self._store, [thread.latest_id])
             if any(block.kind is Kind.TOOL_CALL for message in latest.reply.messages for block in message.blocks):
-                if call.started - thread.latest_at < SAME_SITTING_SECONDS and thread.quoted < QUOTES_OF_A_DIGEST:
+                if thread.is_current and len(thread.quoted) < QUOTES_OF_A_DIGEST:
                     return self._branch(call, thread.place, ThreadKind.SUBAGENT)
             elif self._kind(thread.place) is ThreadKind.SIDE:
                 if latest.identity.purpose is Purpose.TURN:
@@ -101,7 +101,9 @@ class Placer:
         """A call about a thread that does not repeat its messages: a title, a router, a flattened summary."""
         identity = call.identity
         hosts = [thread for thread in recent if self._could_host(call, thread)]
-        host = max(hosts, key=lambda thread: (thread.quoted, thread.title_is_quoted, thread.latest_at), default=None)
+        host = max(
+            hosts, key=lambda thread: (len(thread.quoted), thread.is_current, thread.title_is_quoted), default=None
+        )
         if host is None:
             return None
         place = self._parent(host.place) if self._kind(host.place) is ThreadKind.SIDE else host.place
@@ -114,8 +116,7 @@ class Placer:
         return self._branch(call, place, ThreadKind.SIDE)
 
     def _could_host(self, call: Call, thread: lineage.Recent) -> bool:
-        identity = call.identity
-        is_current = call.started - thread.latest_at < SAME_SITTING_SECONDS
+        identity, is_current = call.identity, thread.is_current
         if identity.purpose in SIDE_PURPOSES:
             history = call.request.window.messages  # empty in the prewarm of a side call
             is_under_way = any(message.role is Role.ASSISTANT for message in history)
@@ -124,7 +125,7 @@ class Placer:
             return is_current or bool(thread.quoted)
         if identity.compaction:
             return bool(thread.quoted)
-        return thread.quoted >= QUOTES_OF_A_DIGEST and not call.request.window.tools
+        return len(thread.quoted) >= QUOTES_OF_A_DIGEST and not call.request.window.tools
 
     def _session(self, call: Call) -> int:
         key = session_key(call)
