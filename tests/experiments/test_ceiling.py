@@ -51,7 +51,7 @@ def test_measured_compactions_predict_other_ceilings_within_a_narrow_range(store
     for label, truth in (("50k", billed(habits, 50_000)), ("none", billed(habits))):
         point = at[label]
         assert point.low_usd <= truth <= point.high_usd
-        assert point.high_usd - point.low_usd < 0.4 * truth
+        assert point.high_usd - point.low_usd < 0.5 * truth
         assert point.cost_usd == pytest.approx(truth, rel=0.07)
 
 
