@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable
 from functools import partial
+from http import HTTPStatus
 from typing import TYPE_CHECKING
 
 from mitmproxy import ctx, exceptions, http
@@ -147,8 +148,9 @@ class Replies:
         if suspect and await self._rewriter.off_loop(partial(control.withdraw, attempt)):
             answer = await _resend(flow, headers, exchange.request_body)
             if answer and answer.status_code != exchange.status:
-                await self._rewriter.off_loop(partial(control.blame, attempt))
                 flow.response = answer
+            if answer and answer.status_code == HTTPStatus.OK:
+                await self._rewriter.off_loop(partial(control.blame, attempt))
 
     def error(self, flow: http.HTTPFlow) -> None:
         if flow.id in self._rewriter.attempts:

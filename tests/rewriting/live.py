@@ -36,7 +36,6 @@ class Line:
         self.random, self.clock = random.Random(seed), upstream.clock
         self.name = self.new_id()
         self.sent, self.answers = [], []
-        self.before_call = lambda number: None
 
     @staticmethod
     def new_id():
@@ -47,7 +46,6 @@ class Line:
         return [entry for entry in self.upstream.log if entry.headers.get("x-line") == self.name]
 
     def post(self, url, headers, body, reply):
-        self.before_call(len(self.sent))
         self.upstream.replies[self.name] = reply
         self.sent.append(json.dumps(body, ensure_ascii=False, indent=1).encode())
         target = urlsplit(url)._replace(scheme="", netloc="").geturl()
@@ -56,7 +54,7 @@ class Line:
     def call(self, url, headers, body, reply):
         response = self.post(url, headers, body, reply)
         assert response.status_code == 200, response.text
-        assert response.content == self.received[-1].sent
+        assert response.content == self.received[-1].answer.body
         self.answers.append(self.received[-1].answer)
         return self.answers[-1]
 

@@ -26,10 +26,14 @@ class Meter:
     def __init__(self, store: Path, strategy: str) -> None:
         self.capture = Capture(store, project=str(Path.cwd()), say=logger.info)
         self.capture.health.proxy.strategy = strategy
-        self.control = Control(store, self.capture.problem)
+        self.control = Control(store, self._warn)
         self.control.choose(strategy, Governor.OPTION)
         atexit.register(self.capture.close)
         atexit.register(self.control.close)
+
+    def _warn(self, kind: str, detail: str, calls: int) -> None:
+        self.capture.health.count(kind, detail, calls)
+        logger.warning("ctxmeter: %s %s (%s)", calls, kind, detail)
 
 
 class WrappedCall(httpx2.SyncByteStream, httpx2.AsyncByteStream):
@@ -82,7 +86,7 @@ class WrappedCall(httpx2.SyncByteStream, httpx2.AsyncByteStream):
         )
 
     def blame(self, answer: httpx2.Response) -> None:
-        if self._attempt and answer.status_code != self._exchange.status:
+        if self._attempt and answer.is_success:
             self._meter.control.blame(self._attempt)
 
     def end(self, error: BaseException | None = None, *, left: bool = False) -> None:

@@ -6,6 +6,7 @@ so a request that has none never waits for the file. Any number of threads and p
 
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -18,6 +19,7 @@ from ctxmeter.store.database import AMONG, is_busy, listed
 
 BRIEF_SECONDS = 0.5  # for what a call can do without: a new edit, or news from other proxies
 PATIENT_SECONDS = 10.0  # for what it cannot: its standing edits
+WARY_SECONDS = 20.0
 
 FORMATS = (
     (
@@ -51,12 +53,12 @@ class Ledger:
         self._db: sqlite3.Connection | None = None
         self._inode = 0
         self._seen = 0
-        self._was_busy = False
+        self._busy_until = 0.0
 
     def catch_up(self) -> None:
         """Learn the keys that other proxies have added."""
         if self.file.exists():
-            with self._held(patient=not self._seen and not self._was_busy) as db:
+            with self._held(patient=self._db is None and not self._was_busy) as db:
                 self._read_keys(db)
 
     def read(self, keys: Iterable[int]) -> list[tuple[int, int, bytes]]:
@@ -107,23 +109,26 @@ class Ledger:
         with self._lock:
             self._disconnect()
 
+    @property
+    def _was_busy(self) -> bool:
+        return time.monotonic() < self._busy_until
+
     @contextmanager
     def _held(self, *, patient: bool) -> Iterator[sqlite3.Connection]:
-        """Once it has been found busy, calls that can do without it do not wait for it again."""
+        """Once it has been found busy, calls that can do without it do not wait for it for a while."""
         seconds = PATIENT_SECONDS if patient else 0 if self._was_busy else BRIEF_SECONDS
         if not self._lock.acquire(timeout=max(seconds, BRIEF_SECONDS)):
             raise BusyError
         try:
             db = self._connection(seconds)
             db.execute(f"PRAGMA busy_timeout = {seconds * 1000:.0f}")
-            changes = db.total_changes
             yield db
-            self._was_busy &= db.total_changes == changes
         except sqlite3.OperationalError as error:
-            self._was_busy = is_busy(error)
-            if self._was_busy:
-                raise BusyError from error
-            raise
+            if not is_busy(error):
+                raise
+            if seconds:
+                self._busy_until = time.monotonic() + WARY_SECONDS
+            raise BusyError from error
         finally:
             self._lock.release()
 

@@ -1,15 +1,14 @@
 """Keeps each session in its arm of an experiment: with its subagents, across compactions and restarts.
 
 A session whose agent sends no id is known by how it began, the prompt and the model's first words together. A
-compaction removes those, so each call also marks the model's latest block, which the agent keeps.
+compaction removes those, so each call also marks the model's latest tool call, which the agent keeps.
 """
 
 import threading
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
 
-from ctxmeter.conversation import Block, History, Identity, Kind, Purpose, Reply, Request, Role, id_of
+from ctxmeter.conversation import EMPTY, Block, History, Identity, Kind, Purpose, Reply, Request, Role, id_of
 from ctxmeter.pipeline.rewriting import records
 from ctxmeter.pipeline.rewriting.records import Assigned
 from ctxmeter.store import experiments
@@ -39,18 +38,17 @@ class Arms:
             return (self._find([prompt]) if retried else "") or self._draw(experiment, [prompt, latest])
         if not said:
             return self._find([latest]) if is_turn else ""
-        start = _start_key(experiment, opening, said[-1])
-        recent = [id_of(experiment, block.id) for block in islice(said, RECENT_BLOCKS) if block.call_id]
-        arm = self._find([start, *recent, prompt])
+        start, recent = _start_keys(experiment, opening, said[-1]), _recent_keys(experiment, said)
+        arm = self._find([*start, *recent, prompt])
         if arm and is_turn:
-            self._mark(experiment, arm, [key for key in [start, *recent[:1], latest] if self._find([key]) != arm])
+            self._mark(experiment, arm, [start[0], *recent[:1], latest])
         return arm
 
     def note_reply(self, request: Request, identity: Identity, reply: Reply, experiment: str, arm: str) -> None:
-        history = request.window.messages
-        if not identity.session and identity.purpose is Purpose.TURN and not any(_said(history)):
-            for first in list(_said(history.extended(reply.messages)))[-1:]:
-                self._mark(experiment, arm, [_start_key(experiment, _opening(history), first)])
+        history, said = request.window.messages, list(_said(EMPTY.extended(reply.messages)))
+        if said and not identity.session and identity.purpose is Purpose.TURN:
+            start = [] if any(_said(history)) else _start_keys(experiment, _opening(history), said[-1])
+            self._mark(experiment, arm, [*start, *_recent_keys(experiment, said)[:1]])
 
     def _find(self, keys: list[int]) -> str:
         numbers = ((key, self._ledger.latest.get(key)) for key in keys)
@@ -68,7 +66,7 @@ class Arms:
         return drawn.arm
 
     def _mark(self, experiment: str, arm: str, keys: list[int]) -> None:
-        if keys:
+        if keys := [key for key in keys if self._find([key]) != arm]:
             self._ledger.append([Entry(key, records.encode(Assigned(experiment, arm))) for key in keys])
 
 
@@ -88,5 +86,10 @@ def _opening(history: History) -> list[int]:
     return ids
 
 
-def _start_key(experiment: str, opening: list[int], first: Block) -> int:
-    return id_of(experiment, opening, first.call_id or first.text)
+def _start_keys(experiment: str, opening: list[int], first: Block) -> list[int]:
+    """An agent may give a tool call an id of its own, so its text alone is the second choice."""
+    return [id_of(experiment, opening, first.id), id_of(experiment, opening, first.text)]
+
+
+def _recent_keys(experiment: str, said: list[Block]) -> list[int]:
+    return [id_of(experiment, block.id) for block in said[:RECENT_BLOCKS] if block.call_id]

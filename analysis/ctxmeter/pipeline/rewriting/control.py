@@ -3,17 +3,17 @@
 import sqlite3
 import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import DecodeError
 
-from ctxmeter import paths
 from ctxmeter.edits import Governor
 from ctxmeter.exchange import Exchange
 from ctxmeter.pipeline.rewriting.problems import FAULT, Problems
+from ctxmeter.store import ledger, originals
 from ctxmeter.store.switch import Orders, read_orders
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ctxmeter.pipeline.rewriting.engine import Engine
 
 POLL_SECONDS = 0.4
+SETTLING_SECONDS = 1.0
 MOST_THREADS = 64  # enough that a call never queues behind others
 
 
@@ -30,16 +31,18 @@ class Control:
     def __init__(self, store: Path, tell: Callable[[str, str, int], None]) -> None:
         self.pool = ThreadPoolExecutor(MOST_THREADS, "ctxmeter rewriting")
         self._store = store
-        self._ledger_file = paths.beside(store, "ledger")
+        self._ledger_file = originals.ledger_path(store)
         self._problems = Problems(tell)
         self._chosen: tuple[str, Governor] | None = None
         self._orders = Orders()
         self._ledger_when_empty: tuple[int, int] | None = None
         self._has_edited = False
+        self._settling: set[Future[None]] = set()
         self._engine: Engine | None = None
         self._loading = threading.Lock()
         self._closed = threading.Event()
         self._read_orders()
+        self._check_ledger()
         threading.Thread(target=self._watch, name="ctxmeter switch", daemon=True).start()
 
     def choose(self, strategy: str, governor: Governor) -> None:
@@ -53,6 +56,8 @@ class Control:
     def prepare(self, url: str, headers: Mapping[str, str], body: bytes, *, resent: bool = False) -> "Attempt | None":
         """`body` is as the agent sent it. None leaves the request alone."""
         with self._problems.counted(FAULT):
+            if self._orders.experiment:  # a session without an id is known by its replies
+                wait(self._settling.copy(), SETTLING_SECONDS)
             attempt = self._loaded().prepare(url, headers, body, self._chosen, self._orders, resent)
             self._has_edited |= attempt is not None and attempt.rewriting.edited
             return attempt
@@ -61,7 +66,9 @@ class Control:
     def settle(self, attempt: "Attempt", exchange: Exchange) -> None:
         """Every attempt ends here. Its reply is read in the background."""
         with suppress(RuntimeError):  # closing
-            self.pool.submit(self._settle, attempt, exchange)
+            settling = self.pool.submit(self._settle, attempt, exchange)
+            self._settling.add(settling)
+            settling.add_done_callback(self._settling.discard)
 
     def withdraw(self, attempt: "Attempt") -> bool:
         """Takes back the edits of a rejected call. True if it can now be sent again without them."""
@@ -119,8 +126,6 @@ class Control:
 
     def _check_ledger(self) -> None:
         """A ledger that holds only the originals of `ctxmeter compress` needs no work."""
-        from ctxmeter.store import ledger
-
         with suppress(OSError, sqlite3.Error):
             stamp = self._ledger_stamp()
             if stamp is None or ledger.is_empty(self._store):
