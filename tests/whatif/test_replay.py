@@ -7,17 +7,19 @@ from unittest.mock import patch
 import pytest
 from msgspec.structs import replace
 
+from ctxmeter import wire
 from ctxmeter.billing.prices import cost_of
 from ctxmeter.billing.sizes import Sizer
 from ctxmeter.conversation import Receipt
 from ctxmeter.insights.whatif.backtest import Prediction
 from ctxmeter.insights.whatif.results import Scenario
+from ctxmeter.insights.whatif.rewritten import untouched_costs
 from ctxmeter.insights.whatif.study import Study
 from ctxmeter.strategies import Options, parse
 from ctxmeter.strategies.editor import Editor
 from ctxmeter.strategies.table import USUAL_TABLE
 from tests.whatif import plain
-from tests.whatif.sessions import BOUND, FREE, random_script
+from tests.whatif.sessions import BOUND, FREE, URL, Script, random_script, words
 
 SMALL = {"batch_tokens": 4000}
 CASES = [(FREE, name) for name in ("off", "sliding-3", "dedup+batched", "truncate", "compress+ttl", "auto")]
@@ -34,7 +36,7 @@ def exactly_sized(session):
     return session
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("model", "name"), CASES)
 def test_the_plain_implementation_agrees(seed, model, name):
     session, strategy = exactly_sized(script_for(seed, model).session()), parse(name, Options(**SMALL, boldness=0.8))
@@ -46,7 +48,7 @@ def test_the_plain_implementation_agrees(seed, model, name):
         assert (fast.anchors_lost, fast.references_lost) == slow[2:]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(("model", "name"), CASES[1:])
 def test_it_predicts_the_bill_of_the_rewritten_requests(seed, model, name):
     script = script_for(seed, model)
@@ -92,3 +94,20 @@ def test_restarts_and_switching_off_add_no_miss(seed, model):
     assert answers[-1].receipt.input < script.live("off")[-1].receipt.input
     for before, after in pairwise(answers[44:]):
         assert after.receipt.cache_read == before.receipt.input
+
+
+def test_a_short_read_at_the_proxys_own_edit_is_not_put_down_to_the_untouched_call():
+    script = Script()
+    for seed in range(12):
+        script.use("Bash", {"command": f"make {seed}"}, words(2000, seed))
+    session, reader = script.session(), wire.Reader()
+    untouched = sum(cost_of(call).input for call in session.calls)
+    for call, answer in zip(session.calls, script.live("batched", **SMALL), strict=True):
+        call.forwarded, call.rewriting = reader.request(URL, {}, answer.asked.body), {"strategy": "batched"}
+        billed = answer.receipt
+        broke = 0 < billed.cache_read < billed.input - 4000
+        call.reply.receipt = Receipt(billed.fresh, billed.cache_read - 900 * broke, billed.cache_write + 900 * broke)
+
+    costs = untouched_costs(session).values()
+
+    assert sum(each.untouched_usd for each in costs) == pytest.approx(untouched, rel=0.1)

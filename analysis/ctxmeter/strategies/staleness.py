@@ -18,9 +18,9 @@ from ctxmeter.strategies.eviction import (
 from ctxmeter.strategies.snapshots import snapshot_of
 from ctxmeter.strategies.view import CHARS_PER_TOKEN, Item, View
 
-USUAL_PATIENCE = 40
+USUAL_PATIENCE = 32
 """The calls for which a file stays in the working set after it was last read or changed."""
-BRIEF = 1 / 12
+BRIEF = 1 / 16
 """Of the patience, for a result that shows only a part of a file, or a file that the agent has since begun to edit."""
 OLDEST = 3
 """In patiences: with the cache cold, what is this old goes even if its file is still in use."""

@@ -18,7 +18,8 @@ from ctxmeter.strategies.view import Item, View
 ALWAYS_KEPT = 3
 CALLS_TO_COME = 0.4
 """As a share of the calls so far: the longer a thread has run, the longer it is likely to go on."""
-COLD_PATIENCE = 0.4
+COLD_PATIENCE = 0.5
+SOON = 1 / 4  # of the patience
 REGRET = 3
 """Clearing a result that is needed again is taken to cost this many times its size, plus that of asking."""
 ASKING_TOKENS = 300
@@ -68,7 +69,7 @@ class EvictWhenItPays(_Weighing):
             staleness.forget(going)
         if evicted:
             # The frontier stays before what will soon go stale, unless all after it has a shorter life than a pause.
-            soon = 0 if moment.write_price > moment.rates.cache_write else self.patience(moment)
+            soon = 0 if moment.write_price > moment.rates.cache_write else self.patience(moment) * SOON
             young = (each.item.index for each in staleness.candidates if each.item.step >= moment.view.step - soon)
             move_frontier(moment, min(limit, next(young, limit)))
 

@@ -37,7 +37,7 @@ class Study:
         self.blind = predict(self.billed_steps, self._scales)
         learned = any(step.rules.best_effort or step.call.source is Source.TRANSCRIPT for step in self.billed_steps)
         self.by_rules = predict(self.billed_steps, self._scales, learn=False) if learned else self.blind
-        self.by_rules = list(map(_trusted_if_cleared, self.billed_steps, self.by_rules))
+        self.by_rules = list(map(_trusted_if_we_broke, self.steps, self.billed_steps, self.by_rules))
         """With nothing learned, as a replay's cache has it. Where a receipt differs, the replay follows the receipt."""
 
     def replay(self, strategy: Strategy) -> tuple[list[Billed], Counter[EditKind]]:
@@ -88,8 +88,8 @@ def _was_cleared(step: Step) -> bool:
     return bool(step.call.reply.cleared_tokens and step.call.forwarded)
 
 
-def _trusted_if_cleared(step: Step, prediction: Prediction) -> Prediction:
-    """The cache model does not see what the provider cleared, so there its errors are no evidence of a miss."""
-    if _was_cleared(step):
+def _trusted_if_we_broke(sent: Step, billed: Step, prediction: Prediction) -> Prediction:
+    """Where the proxy itself changed the prefix, a short read is no evidence that the untouched call would miss."""
+    if _was_cleared(billed) or (billed.call.forwarded and billed.kept < sent.kept):
         return Prediction(prediction.usage._replace(read=prediction.read), prediction.read, True)
     return prediction
