@@ -50,7 +50,8 @@ class Attempt:
         """Note the state in which it goes. The thread's lock is held."""
         thread, view = self.thread, self.thread.editor.view
         self._tip = view.tip
-        self.rewriting.edited = self.forwarded is not None or any(item.edit or item.appended for item in view.items)
+        changed = [item for item in view.items if item.edit or item.appended]
+        self.rewriting.edited = self.forwarded is not None or bool(changed)
         self.rewriting.new_edits = dict(Counter(edit.kind.value for edit in new))
         self.rewriting.stopped = thread.standing.reason
         if self.identity.purpose is not Purpose.TURN:
@@ -59,8 +60,9 @@ class Attempt:
             # A first attempt may have failed for another reason, or before a restart.
             earlier = [*view.book.by_history.get(view.tip.id, ()), *(item.edit for item in view.newborn() if item.edit)]
             self.untried = list(dict.fromkeys(new if thread.accepted == view.tip.id else new + earlier))
-        removed = sum(len(item.block.text) - len(item.edit.text) for item in view.items if item.edit)
-        removed -= sum(len(item.appended) for item in view.items)
+        removed = sum(
+            len(item.block.text) - len((item.edit or item.block).text) - len(item.appended) for item in changed
+        )
         self._sent = guard.Sent(
             replace(self.request, body=None),
             view.tip,

@@ -60,7 +60,7 @@ class Standing:
 
     def _outdated(self) -> list[int]:
         latest = self._ledger.latest
-        return [key for key in self._keys if (number := latest.get(key)) and number != self._loaded.get(key)]
+        return [key for key in latest.keys() & self._keys if latest[key] != self._loaded.get(key)]
 
     def _take(self, record: Record) -> None:
         match record:
