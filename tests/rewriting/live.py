@@ -3,11 +3,14 @@
 import json
 import random
 import re
+import time
 import uuid
 from urllib.parse import urlsplit
 
 import httpx2
 
+from ctxmeter import strategies
+from ctxmeter.store import switch
 from ctxmeter.store.database import Store
 from ctxmeter.store.sessions import list_sessions, load_session
 from samples.clients import Claude, Client, definition
@@ -15,6 +18,7 @@ from samples.work import Work
 from tests.standin import Reply, StandIn
 
 FREE, BOUND = "claude-opus-5", "claude-opus-5-6"
+EVERY = "dedup sliding-3 sliding-8 batched dedup+batched truncate compress stabilise ttl provider-edit pin auto"
 NOTE = re.compile(r"\[ctxmeter: [^\n]*?(\d{15})")
 HTTP = httpx2.Client(trust_env=False, timeout=120, limits=httpx2.Limits(max_keepalive_connections=0))
 
@@ -123,6 +127,12 @@ def run_tests(work, label="order"):
     result = f"{passing}tests/test_{label}.py::test_总计 FAILED\n===== 1 failed, 300 passed in 1.02s ====="
     work.step("", "shell", f"pytest -v tests/test_{label}.py", result)
     return result
+
+
+def set_switch(name):
+    with Store() as store:
+        switch.put(store, name, strategies.Options(batch_tokens=3000))
+    time.sleep(1)
 
 
 def finish(work):

@@ -9,16 +9,26 @@ from itertools import pairwise
 
 import pytest
 
-from ctxmeter import recall, strategies
-from ctxmeter.store import health, switch
-from ctxmeter.store.database import Store
+from ctxmeter import recall
+from ctxmeter.store import health
 from ctxmeter.store.originals import ledger_path
 from samples.clients import Claude, ClockWatcher, Codex, Gemini
 from samples.project import NOUNS
 from tests.proxy import ROOT, Proxy, ctxmeter
-from tests.rewriting.live import BOUND, FREE, NOTE, Chat, Threaded, finish, run_tests, start, stored_sessions
+from tests.rewriting.live import (
+    BOUND,
+    EVERY,
+    FREE,
+    NOTE,
+    Chat,
+    Threaded,
+    finish,
+    run_tests,
+    set_switch,
+    start,
+    stored_sessions,
+)
 
-EVERY = "dedup sliding-3 sliding-8 batched dedup+batched truncate compress stabilise ttl provider-edit pin auto"
 AGENTS = [
     (Claude, FREE),
     (Claude, BOUND),
@@ -42,12 +52,6 @@ def propose_then_fail(*arguments):
 
 Editor.propose = propose_then_fail
 """
-
-
-def set_switch(name):
-    with Store() as store:
-        switch.put(store, name, strategies.Options(batch_tokens=3000))
-    time.sleep(1)
 
 
 def extends(before, after):
@@ -97,8 +101,11 @@ def test_every_strategy_survives_a_kill_a_failure_a_change_and_switching_off(ups
         carry_on("restarted_off", unchanged=True)
 
     assert upstream.rejections == []
+    with closing(sqlite3.connect(ledger_path(store_path))) as ledger:
+        kept = {row[0] for row in ledger.execute("SELECT id FROM originals")}
     for _, work in works:
-        assert any(NOTE.search(text) for text in work.client.recording.seen())
+        named = NOTE.findall("\n".join(work.client.recording.answers[-1].asked.texts()))
+        assert named and set(map(int, named)) <= kept
     assert {problem.detail for problem in health.problems(store_path) if "edits" in problem.kind} == {
         "ZeroDivisionError"
     }

@@ -11,8 +11,19 @@ import pytest
 from ctxmeter import recall
 from samples.clients import MARK, Codex
 from tests.proxy import Proxy, ctxmeter
-from tests.rewriting.live import BOUND, FREE, HTTP, NOTE, Threaded, finish, run_tests, start, stored_sessions
-from tests.rewriting.test_for_life import EVERY, set_switch
+from tests.rewriting.live import (
+    BOUND,
+    EVERY,
+    FREE,
+    HTTP,
+    NOTE,
+    Threaded,
+    finish,
+    run_tests,
+    set_switch,
+    start,
+    stored_sessions,
+)
 from tests.standin import Fault, Reply
 
 

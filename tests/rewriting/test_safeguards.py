@@ -10,7 +10,7 @@ from ctxmeter.store import health
 from ctxmeter.store.originals import ledger_path
 from samples.clients import Claude
 from tests.proxy import ROOT, Proxy, ctxmeter, wait_for
-from tests.rewriting.live import BOUND, NOTE, Nameless, Upstream, finish, run_tests, start, stored_sessions
+from tests.rewriting.live import BOUND, NOTE, Nameless, Upstream, finish, run_tests, set_switch, start, stored_sessions
 from tests.standin import Fault, Reply
 
 HOLDING = """
@@ -103,6 +103,25 @@ def test_the_guard_stops_edits_whose_receipts_show_a_loss(upstream, store_path):
     assert line.receipts[-1].cache_read == line.receipts[-2].input
     assert NOTE.search(line.seen()[0])
     assert told(store_path)["the"].count == 1
+
+
+def test_the_providers_clearing_ends_if_it_misses_the_cache_on_every_call(upstream, store_path):
+    set_switch("provider-edit")
+    with Proxy(upstream.url) as proxy:
+        work, line = start(upstream, proxy, model=BOUND)
+        for number in range(5):
+            run_tests(work, f"part{number}")
+        work.client.model = "claude-sonnet-5-6"  # a cold cache, which is when it clears
+        run_tests(work)
+        assert line.receipts[-1].cleared
+        for number in range(1, 7):
+            upstream.clock.set(number * 4000)  # the cache is gone, and the proxy cannot see why
+            finish(work)
+            work.client.say("Anything else?")
+            proxy.wait_for_calls(len(line.sent))
+    assert line.receipts[-1].cleared == 0
+    assert "costs money" in told(store_path)["the"].detail
+    assert upstream.rejections == []
 
 
 def test_dropped_thinking_is_counted(upstream, store_path):
