@@ -13,6 +13,7 @@ from ctxmeter.pipeline.traffic import SocketClosed, SocketFrame, SocketOpened
 REWRITE = "ctxmeter.rewrite"
 FRAME_REWRITE = "ctxmeter.frame_rewrite"
 FIRST_BYTE = "ctxmeter.first_byte"
+CLIENT_LEFT = "ctxmeter.client_left"
 HOLD_REPLY = "ctxmeter.hold_reply"
 """A key in a flow's metadata that keeps its reply from streaming, so that another addon can read it first."""
 
@@ -37,7 +38,9 @@ def is_call_socket(flow: http.HTTPFlow) -> bool:
 
 
 def safe_url(flow: http.HTTPFlow) -> str:
-    return wire.safe_url(flow.request.url)
+    request = flow.request
+    host = f"[{request.host}]" if ":" in request.host else request.host
+    return wire.safe_url(f"{request.scheme}://{host}:{request.port}{request.path}")
 
 
 def safe_headers(message: http.Message) -> dict[str, str]:
@@ -56,12 +59,14 @@ def exchange_of(flow: http.HTTPFlow) -> Exchange:
         exchange.status = response.status_code
         exchange.response_headers = safe_headers(response)
         exchange.response_body = response.raw_content or b""
-        exchange.first_byte = flow.metadata.get(FIRST_BYTE, response.timestamp_start)
+        if response.timestamp_start > request.timestamp_start:  # mitmproxy reads no timings from a HAR
+            exchange.first_byte = response.timestamp_start
+        exchange.first_byte = flow.metadata.get(FIRST_BYTE, exchange.first_byte)
         exchange.ended = response.timestamp_end
     if flow.error:
         exchange.failure = flow.error.msg
         exchange.ended = flow.error.timestamp
-        exchange.client_aborted = _client_left(flow.error.msg)
+        exchange.client_aborted = flow.metadata.get(CLIENT_LEFT) or _tells_of_an_abort(flow.error.msg)
     return exchange
 
 
@@ -79,9 +84,11 @@ def socket_frame(flow: http.HTTPFlow, message: WebSocketMessage) -> SocketFrame:
 
 
 def socket_closed(flow: http.HTTPFlow) -> SocketClosed:
-    return SocketClosed(flow.id, (flow.websocket and flow.websocket.timestamp_end) or time.time())
+    assert flow.websocket
+    by_server = flow.websocket.closed_by_client is False
+    return SocketClosed(flow.id, flow.websocket.timestamp_end or time.time(), not by_server)
 
 
-def _client_left(message: str) -> bool:
-    """mitmproxy tells the two sides apart only in its wording."""
-    return "client" in message.lower() or "CANCEL" in message
+def _tells_of_an_abort(message: str) -> bool:
+    """mitmproxy calls an HTTP/2 reset from either side "by client", so only its code tells."""
+    return message.startswith("Client disconnected") or "CANCEL" in message

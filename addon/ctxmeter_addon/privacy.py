@@ -1,5 +1,6 @@
 """Keeps the proxy to this machine, and credentials out of its log."""
 
+import asyncio
 import ipaddress
 import logging
 
@@ -20,7 +21,14 @@ class LoopbackOnly:
                 ctx.options.update(mode=modes)
 
     async def running(self) -> None:
-        await ctx.master.addons.get("proxyserver").setup_servers()
+        proxyserver = ctx.master.addons.get("proxyserver")
+        # `reverse:https` listens on UDP too, and mitmproxy would bind that port again before it is free.
+        replaced = [server for server in proxyserver.servers if server.mode.full_spec not in ctx.options.mode]
+        for listener in (listener for server in replaced for listener in getattr(server, "_servers", ())):
+            if not isinstance(listener, asyncio.Server):
+                listener.close()
+                await listener.wait_closed()
+        await proxyserver.setup_servers()
 
     def client_connected(self, client: connection.Client) -> None:
         address = ipaddress.ip_address(client.peername[0].partition("%")[0])

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from mitmproxy import ctx, http
 from mitmproxy.addonmanager import Loader
+from mitmproxy.connection import ConnectionState
 from mitmproxy.flow import Error
 from mitmproxy.utils.human import format_address
 
@@ -18,6 +19,10 @@ from ctxmeter.pipeline.traffic import Traffic
 from ctxmeter_addon import flows
 
 REMEMBERED_HOSTS = 12
+BETTER_DEFAULTS = {
+    "tcp_timeout": 7 * 24 * 3600,  # mitmproxy's ten minutes would cut a slow reply, or a quiet WebSocket
+    "stream_large_bodies": str(wire.MAX_BODY_BYTES),  # what is too large to record is not held in memory either
+}
 
 
 class ReplyCopy:
@@ -47,6 +52,11 @@ class Recording:
         loader.add_option("ctxmeter_run", str, "", "A tag to store with every call, as `ctxmeter run` does.")
         loader.add_option("ctxmeter_project", str, "", "The project of sessions whose agent does not name its folder.")
 
+    def configure(self, updated: set[str]) -> None:
+        for name, value in BETTER_DEFAULTS.items():
+            if name in updated and not ctx.options.has_changed(name):
+                ctx.options.update(**{name: value})
+
     def running(self) -> None:
         self.started()
         asyncio.get_running_loop().call_soon(self._announce)  # mitmproxy makes its certificate after this hook
@@ -61,12 +71,11 @@ class Recording:
         proxy = self.started().health.proxy
         proxy.passed_hosts = [*(known for known in proxy.passed_hosts if known != host), host][-REMEMBERED_HOSTS:]
 
-    def requestheaders(self, flow: http.HTTPFlow) -> None:
-        length = flow.request.headers.get("content-length", "")
-        if length.isdecimal() and int(length) > wire.MAX_BODY_BYTES:
-            flow.request.stream = True
-
     def request(self, flow: http.HTTPFlow) -> None:
+        request = flow.request
+        if flow.live and request.is_http2 and request.raw_content and flow.server_conn.alpn != b"h2":
+            # HTTP/2 needs no length, and mitmproxy would pass the body to an HTTP/1 server without one.
+            request.headers.setdefault("content-length", str(len(request.raw_content)))
         if flows.is_call(flow):
             self._open[flow.id] = ReplyCopy(flow)
 
@@ -86,30 +95,33 @@ class Recording:
         if flow.response and flow.response.stream is copy:
             flow.response.stream = True
             flow.response.raw_content = b"".join(copy.chunks)  # so that `mitmdump -w` saves it too
+        if flow.live and flow.error and ConnectionState.CAN_READ not in flow.client_conn.state:
+            flow.metadata[flows.CLIENT_LEFT] = True
         if flow.request.raw_content is None or max(copy.size, len(flow.request.raw_content)) > wire.MAX_BODY_BYTES:
             self.started().problem(TOO_LARGE, f"a body of over {wire.MAX_BODY_BYTES:,} bytes")
         else:
-            self._submit(flows.exchange_of(flow))
+            self._submit(flow, flows.exchange_of(flow))
 
     def websocket_start(self, flow: http.HTTPFlow) -> None:
         if flows.is_call_socket(flow):
             self._sockets[flow.id] = flow
-            self._submit(flows.socket_opened(flow))
+            self._submit(flow, flows.socket_opened(flow))
 
     def websocket_message(self, flow: http.HTTPFlow) -> None:
         assert flow.websocket
         if flow.id in self._sockets:
-            self._submit(flows.socket_frame(flow, flow.websocket.messages[-1]))
-        if not ctx.options.save_stream_file:
+            self._submit(flow, flows.socket_frame(flow, flow.websocket.messages[-1]))
+        if not (ctx.options.save_stream_file or ctx.options.hardump):
             del flow.websocket.messages[:-1]
 
     def websocket_end(self, flow: http.HTTPFlow) -> None:
         if self._sockets.pop(flow.id, None):
-            self._submit(flows.socket_closed(flow))
+            self._submit(flow, flows.socket_closed(flow))
 
     def done(self) -> None:
         for copy in list(self._open.values()):
             copy.flow.error = Error("The proxy stopped while the client was waiting.")
+            copy.flow.metadata[flows.CLIENT_LEFT] = True
             self.error(copy.flow)
         for flow in list(self._sockets.values()):
             self.websocket_end(flow)
@@ -125,8 +137,8 @@ class Recording:
         for address in capture.health.proxy.addresses:
             _say(f"listening on {address}, recording to {capture.store}")
 
-    def _submit(self, traffic: Traffic) -> None:
-        self.started().submit(traffic, wait=bool(ctx.options.rfile))
+    def _submit(self, flow: http.HTTPFlow, traffic: Traffic) -> None:
+        self.started().submit(traffic, wait=bool(ctx.options.rfile) and not flow.live)
 
 
 def _say(line: str) -> None:

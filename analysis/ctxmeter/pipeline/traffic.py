@@ -20,6 +20,7 @@ class SocketFrame(Struct):
 class SocketClosed(Struct):
     socket: str
     at: float
+    by_client: bool
 
 
 type Traffic = Exchange | SocketOpened | SocketFrame | SocketClosed
@@ -53,4 +54,4 @@ class Assembler:
             return []
         if isinstance(traffic, SocketFrame):
             return self._sockets[traffic.socket].feed(traffic.frame)
-        return self._sockets.pop(traffic.socket).close(traffic.at)
+        return self._sockets.pop(traffic.socket).close(traffic.at, traffic.by_client)
