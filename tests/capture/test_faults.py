@@ -2,18 +2,22 @@
 
 import gzip
 import http.client
+import json
 import os
 import random
 import signal
 import sqlite3
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
 from ctxmeter import wire
-from ctxmeter.pipeline import capture
+from ctxmeter.exchange import Exchange
+from ctxmeter.pipeline import capture, worker
 from ctxmeter.store import health
 from ctxmeter.store.bodies import rebuild
 from ctxmeter.store.database import Store
@@ -89,12 +93,12 @@ def test_a_writer_that_falls_behind_costs_bounded_memory_and_no_call(store_path)
     body = asking("Hello", metadata={"padding": "x" * 2**24})
     sent = capture.MOST_PENDING_BYTES // 2**24 + 4
     with running(quick=True) as proxy:
-        worker = worker_of(proxy)
-        os.kill(worker, signal.SIGSTOP)
+        writer = worker_of(proxy)
+        os.kill(writer, signal.SIGSTOP)
         try:
             assert [post(proxy.url, body)[0] for _ in range(sent)] == [200] * sent
         finally:
-            os.kill(worker, signal.SIGCONT)
+            os.kill(writer, signal.SIGCONT)
     assert 0 < lost(store_path)[capture.BEHIND] == sent - len(rows(store_path))
     assert "the writer fell behind" in ctxmeter("report").stdout
 
@@ -106,8 +110,36 @@ def test_a_locked_store_holds_up_no_call_and_loses_none(store_path):
         with closing(sqlite3.connect(store_path, isolation_level=None, timeout=60)) as other:
             other.execute("BEGIN EXCLUSIVE")
             ask(proxy, "While locked")
+            time.sleep(2 * worker.BUSY_SECONDS)
             assert len(rows(store_path)) == 1
     assert (len(rows(store_path)), lost(store_path)) == (2, {})
+
+
+def test_a_store_that_stays_locked_does_not_hold_up_a_stop_for_ever(store_path, monkeypatch):
+    monkeypatch.setattr(capture, "STOP_SECONDS", 0)
+    with Store() as other, other.transaction():
+        capturing = capture.Capture()
+        for number in range(20):
+            body = json.dumps(asking(noise(number, 50_000))).encode()
+            capturing.submit(Exchange("https://api.anthropic.com/v1/messages", time.time(), request_body=body))
+        capturing.close()
+    assert lost(store_path) == {capture.UNWRITABLE: 20}
+
+
+def test_a_prune_beside_a_busy_proxy_loses_no_call_and_no_shared_text(store_path):
+    shared = noise(0, 20_000)
+    with running(quick=True) as proxy:
+        ask(proxy, shared)
+        proxy.wait_for_calls(1)
+        with ThreadPoolExecutor() as pool:
+            pruning, sent = pool.submit(ctxmeter, "prune", "--session", 1, "--yes"), 0
+            while not pruning.done():
+                ask(proxy, shared)
+                sent += 1
+                time.sleep(0.02)
+            pruning.result()
+    assert (len(rows(store_path)), lost(store_path)) == (sent, {})
+    assert_sound(store_path)
 
 
 def test_a_deleted_store_is_started_again(store_path):
@@ -161,6 +193,7 @@ def test_a_read_only_store_is_counted_in_the_log(store_path):
         ask(proxy, "Not recorded")
     assert proxy.log.count(capture.UNWRITABLE) == 1
     assert store_path.read_bytes() == before
+    assert json.loads(ctxmeter("report", "--json").stdout)["totals"]["calls"] == 1
 
 
 @pytest.mark.parametrize("cut", ["reset", "half"])

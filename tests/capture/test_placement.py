@@ -6,7 +6,7 @@ from ctxmeter.pipeline.recorder import Recorder
 from ctxmeter.store.database import Store
 from ctxmeter.store.sessions import list_sessions, load_session
 from tests.standin import Fault, Reply, Use
-from tests.traffic import TOOLS, Scene
+from tests.traffic import NOON, TOOLS, Scene
 
 SUMMARY = "So far the parser was read and its tests were found to be failing on empty input."
 
@@ -100,3 +100,19 @@ def test_one_call_sessions_that_retrieve_the_same_passage_stay_apart(scene):
     for number in range(5):
         scene.ask([f"<document>{passage}</document> Question {number}"], passage)
     assert layout(scene) == [[("main", 1)]] * 5
+
+
+def test_a_call_never_continues_one_that_began_after_it(scene):
+    later = Scene(scene.recorder, NOON + 3600)
+    later.ask(["Fix the parser"], Reply(fault=Fault(status=529)))
+    scene.ask(["Fix the parser"], "Done")
+    assert layout(scene) == [[("main", 1)], [("main", 1)]]
+
+
+def test_sessions_that_are_the_same_word_for_word_stay_apart_when_they_run_at_once(scene):
+    history = ["Fix the parser"]
+    for step in range(4):
+        for _ in range(3):
+            said = scene.ask(history, f"This is step {step}, and the same in every one of the sessions")
+        history = [*history, said, "Go on"]
+    assert layout(scene) == [[("main", 4)]] * 3

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from ctxmeter.exchange import Exchange
 from ctxmeter.pipeline.recorder import Recorder
+from ctxmeter.store import results
 from ctxmeter.store.bodies import rebuild
 from ctxmeter.store.database import Store
 from tests.traffic import NOON, Scene, asking, rows
@@ -58,3 +59,17 @@ def test_a_call_costs_what_it_adds_not_what_it_resends(store_path):
     )
     assert stored < 60 * 2000 * 1.3
     assert len(rows(store_path, "SELECT * FROM history")) <= len(history)
+
+
+def test_a_result_that_cannot_be_saved_is_still_computed_only_once():
+    computed = []
+
+    def count_calls(session):
+        computed.append(session.id)
+        return len(session.calls)
+
+    with Store(busy_seconds=0) as store, Store() as other:
+        Scene(Recorder(store)).ask(["Hello"], "Fine")
+        with other.transaction():
+            found = [results.per_session(store, "calls", "", int, count_calls) for _ in range(2)]
+    assert (found, computed) == ([{1: 1}] * 2, [1])

@@ -9,9 +9,11 @@ import duckdb
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from ctxmeter.insights.export.rows import COLUMNS, TEXT_COLUMNS
+from ctxmeter.insights.export.rows import COLUMNS, TEXT_COLUMNS, call_rows
 from ctxmeter.pipeline.recorder import Recorder
 from ctxmeter.store.database import Store
+from ctxmeter.store.selection import EVERYTHING
+from tests.agents.scripted import START, Pi
 from tests.proxy import ROOT, ctxmeter
 from tests.traffic import NOON, Scene
 
@@ -52,6 +54,25 @@ def test_a_repeated_export_keeps_its_ids(scene, home):
     assert counts.fetchall() == [(9, 5, 3)]
 
 
+@pytest.mark.parametrize("order", [1, -1], ids=["captured first", "imported first"])
+def test_ids_stay_when_a_call_gets_its_second_record(order, home):
+    with Store(home / "apart.db") as apart:
+        scene = Scene(Recorder(apart), START)
+        scene.ask(["Fix the parser"], "Done")
+    transcript = Pi()
+    transcript.user("Fix the parser")
+    transcript.reply("Done")
+    [logged] = transcript.calls(home)
+    logged.reply.id = scene.call.reply.id
+    exports = []
+    with Store() as store:
+        for call in [scene.call, logged][::order]:
+            Recorder(store).add([call])
+            exports.append(call_rows(store, EVERYTHING).select("call_id", "session_id").rows())
+        assert store.db.execute("SELECT key FROM session").fetchall() == [("pi:pi-1",)]
+    assert exports[0] == exports[1] != []
+
+
 def test_text_comes_when_asked_for_and_stays_text_in_a_spreadsheet(scene, home):
     ctxmeter("export", home / "calls.csv", "--text")
     with (home / "calls.csv").open(newline="") as file:
@@ -70,6 +91,7 @@ def test_an_empty_selection_still_has_its_columns(scene, home):
         ([], "Give a file"),
         (["calls.xlsx"], "--format"),
         (["no/folder.csv"], "Cannot write"),
+        ([".", "--format", "csv"], "not an ordinary file"),
         (["--otlp", "4318"], "URL"),
     ],
 )

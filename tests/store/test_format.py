@@ -78,3 +78,11 @@ def test_many_first_starts_at_once_make_one_store(store_path):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda _: Store().close(), range(8)))
     assert format_of(store_path) == len(migrations.MIGRATIONS) + 1
+
+
+def test_an_empty_file_that_the_user_made_becomes_private(store_path):
+    store_path.parent.mkdir()
+    store_path.touch()
+    store_path.chmod(0o644)
+    Store().close()
+    assert store_path.stat().st_mode & 0o777 == 0o600

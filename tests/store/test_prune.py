@@ -1,13 +1,17 @@
 """`ctxmeter prune`."""
 
 import json
+import os
 import random
 import time
 
 import pytest
 import zstandard
 
+from ctxmeter.errors import CtxmeterError
+from ctxmeter.pipeline import pruning
 from ctxmeter.pipeline.recorder import Recorder
+from ctxmeter.store import results
 from ctxmeter.store.bodies import rebuild
 from ctxmeter.store.database import Store
 from ctxmeter.store.sessions import load_session
@@ -75,6 +79,35 @@ def test_nothing_goes_without_a_choice_and_a_yes(old_history):
     asked = ctxmeter("prune", "--before", "30d", input="n\n", check=False)
     assert "Confidential task" in asked.stdout
     assert totals()["sessions"] == 2
+
+
+def test_old_output_of_eval_goes_too(old_history, store_path):
+    logs = store_path.with_name(f"{store_path.name}.eval")
+    logs.mkdir()
+    for name, days in (("old.log", 40), ("new.log", 1)):
+        (logs / name).write_text("What the agent printed")
+        os.utime(logs / name, (time.time() - days * 86_400,) * 2)
+    ctxmeter("prune", "--before", "30d", "--yes")
+    assert [log.name for log in logs.iterdir()] == ["new.log"]
+
+
+def test_a_session_that_is_resumed_while_prune_asks_is_not_deleted(old_history):
+    with Store() as store:
+        plan = pruning.plan(store, time.time() - 86_400, [], rewritten_too=False)
+        Scene(Recorder(store), time.time()).ask(old_history, "Resumed")
+        with pytest.raises(CtxmeterError, match="Session 1 has just been resumed"):
+            pruning.prune(store, plan, text_only=False)
+    assert totals()["sessions"] == 2
+
+
+def test_an_analysis_that_was_under_way_brings_no_text_back(old_history, store_path):
+    def analyse(session):
+        ctxmeter("prune", "--session", 1, "--yes")
+        return session.title
+
+    with Store() as store:
+        results.per_session(store, "title", "", str, analyse, [1])
+    assert_only_the_new_text_is_left(store_path)
 
 
 def test_a_rewritten_session_is_spared_unless_the_user_insists(store_path):

@@ -1,5 +1,6 @@
 """Hands traffic to a worker process, so that parsing, counting and writing never share a call's interpreter."""
 
+import math
 import pickle
 import subprocess
 import sys
@@ -20,6 +21,8 @@ from ctxmeter.store.health import Reporter
 MOST_PENDING_BYTES = 256 * 2**20
 GATHER_SECONDS = 0.05
 RESTART_SECONDS = 5.0
+STOP_SECONDS = 30.0
+"""How long a stop waits for a store that another program holds. Until the stop, calls wait as long as it takes."""
 
 BEHIND = "not recorded: the writer fell behind"
 CRASHED = "not recorded: the writer stopped"
@@ -36,6 +39,8 @@ class Notice(Struct, omit_defaults=True):
     problem: str = ""
     settled: int = 0
     """Calls handed over that are now stored, counted as a problem, or found not to be calls."""
+    locked: bool = False
+    """It is waiting for the store, and will go on waiting."""
 
 
 class Capture:
@@ -57,6 +62,8 @@ class Capture:
         self._queued_bytes = 0
         self._changed = threading.Condition()
         self._closing = False
+        self._stop_deadline = math.inf
+        self._locked_out = False
         self._sender = threading.Thread(target=self._keep_a_worker, name="ctxmeter capture", daemon=True)
         self._sender.start()
 
@@ -80,7 +87,7 @@ class Capture:
 
     def close(self) -> None:
         with self._changed:
-            self._closing = True
+            self._closing, self._stop_deadline = True, time.monotonic() + STOP_SECONDS
             self._changed.notify_all()
         self._sender.join()
         self.health.close()
@@ -97,11 +104,13 @@ class Capture:
             is_working = self.health.proxy.calls > recorded
             keeps_failing, was_working = not (is_working or was_working), is_working
             with self._changed:
-                if self._closing and keeps_failing:
+                if self._closing and (keeps_failing or self._locked_out):
                     self._queue.clear()
                 waiting = sum(map(calls_in, self._queue))
                 lost, self.health.proxy.pending = self.health.proxy.pending - waiting, waiting
-                if lost:
+                if lost and self._locked_out:
+                    self.problem(UNWRITABLE, "another program still held it when the proxy stopped", lost)
+                elif lost:
                     self.problem(CRASHED, calls=lost)
                 if self._closing and not self._queue:
                     return
@@ -112,8 +121,8 @@ class Capture:
         # -P keeps modules in the agent's folder out of the worker; its own session keeps Ctrl-C away from it.
         command = [sys.executable, "-P", "-m", "ctxmeter.pipeline.worker", *self._arguments]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True) as worker:
-            assert worker.stdin and worker.stdout
-            listener = threading.Thread(target=self._listen, args=[worker.stdout], daemon=True)
+            assert worker.stdin
+            listener = threading.Thread(target=self._listen, args=[worker], daemon=True)
             listener.start()
             try:
                 with worker.stdin:
@@ -140,10 +149,13 @@ class Capture:
         pickle.dump(traffic, worker.stdin)
         return True
 
-    def _listen(self, output: IO[bytes]) -> None:
-        for line in output:
+    def _listen(self, worker: subprocess.Popen[bytes]) -> None:
+        for line in worker.stdout or ():
             notice = json.decode(line, type=Notice)
-            if notice.problem:
+            if notice.locked and time.monotonic() > self._stop_deadline:
+                self._locked_out = True
+                worker.kill()
+            elif notice.problem:
                 self.problem(notice.problem, notice.text)
             elif notice.text:
                 self.health.proxy.calls += 1

@@ -69,8 +69,9 @@ def ancestor(store: Store, call: Call, run: str, session_id: int | None = None) 
             hits[call_id].add(mark)
     rows = store.db.execute(
         f"SELECT call.id, session_id, thread_id, run, outcome, reply_message_ids FROM {CALLS_WITH_SESSIONS} "
-        f"WHERE call.id {AMONG} AND agent = ? AND session_id = coalesce(?, session_id) AND purpose IN (?, ?)",
-        (listed(hits), call.identity.agent, session_id, Purpose.TURN, Purpose.PREWARM),
+        f"WHERE call.id {AMONG} AND agent = ? AND session_id = coalesce(?, session_id) AND purpose IN (?, ?) "
+        "AND call.started <= ?",
+        (listed(hits), call.identity.agent, session_id, Purpose.TURN, Purpose.PREWARM, call.started),
     )
     latest_output = _start_of_last_run(outputs)
     ranked = []

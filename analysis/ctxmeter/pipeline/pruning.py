@@ -1,9 +1,11 @@
 """Deleting old data from the store and from the files beside it."""
 
 from collections.abc import Collection
+from contextlib import suppress
 
 from msgspec import Struct
 
+from ctxmeter import paths
 from ctxmeter.errors import CtxmeterError
 from ctxmeter.pipeline.rewriting import forgetting
 from ctxmeter.store import health, memory, pruning
@@ -40,15 +42,25 @@ def prune(store: Store, plan: Plan, *, text_only: bool) -> int:
     """Returns the bytes given back."""
     size = _size(store)
     ids = [session.id for session in plan.doomed]
+    if plan.before is not None:
+        active = {session.id for session in list_sessions(store) if session.updated >= plan.before}
+        if resumed := active.intersection(ids):
+            raise CtxmeterError(f"Session {min(resumed)} has just been resumed, so nothing was deleted. Prune again.")
     forgetting.forget(store, ids, plan.before)
     (pruning.delete_text if text_only else pruning.delete_sessions)(store, ids)
     memory.forget(store.path)
     if plan.before is not None:
         health.forget(store.path, plan.before)
+        for log in paths.beside(store.path, "eval").glob("*.log"):
+            if log.stat().st_mtime < plan.before:
+                log.unlink(missing_ok=True)
     pruning.give_space_back(store)
     return max(size - _size(store), 0)
 
 
 def _size(store: Store) -> int:
-    files = (file for file in store.path.parent.iterdir() if file.name.startswith(store.path.name))
-    return sum(file.stat().st_size for file in files if file.is_file())
+    size = 0
+    for entry in (entry for entry in store.path.parent.iterdir() if entry.name.startswith(store.path.name)):
+        with suppress(FileNotFoundError):  # a running proxy's journal
+            size += sum(file.stat().st_size for file in (entry.iterdir() if entry.is_dir() else [entry]))
+    return size

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,9 +24,9 @@ from ctxmeter.pipeline import capture
 from ctxmeter.pipeline.capture import Notice
 from ctxmeter.pipeline.recorder import Recorder
 from ctxmeter.pipeline.traffic import Assembler, Traffic, calls_in
-from ctxmeter.store.database import BUSY_SECONDS, Store, is_busy
+from ctxmeter.store.database import Store, is_busy
 
-BUSY_SECONDS_WHILE_FAILING = 0.2
+BUSY_SECONDS = 2.0
 QUIET_SECONDS = 1.0
 ANALYSIS_SHARE = 0.1
 """Analysing a long live session again and again may take at most this share of the time."""
@@ -38,7 +39,6 @@ class Worker:
         self._project = project
         self._assembler = Assembler()
         self._recorder: Recorder | None = None
-        self._busy_seconds = BUSY_SECONDS
         self._next_analysis = 0.0
 
     def handle(self, traffic: Traffic) -> None:
@@ -64,10 +64,10 @@ class Worker:
             self._next_analysis = began + (time.monotonic() - began) / ANALYSIS_SHARE
 
     def open(self) -> Recorder:
-        if self._recorder and self._recorder.store.was_removed():
+        if self._recorder and (self._recorder.store.was_removed() or not self._recorder.store.is_writable):
             self.close()
         if self._recorder is None:
-            self._recorder = Recorder(Store(self._path, self._busy_seconds), self._run, self._project)
+            self._recorder = Recorder(Store(self._path, BUSY_SECONDS), self._run, self._project)
         return self._recorder
 
     def close(self) -> None:
@@ -77,21 +77,25 @@ class Worker:
 
     def _record(self, exchange: Exchange) -> None:
         try:
-            call = self.open().record(exchange)
+            recorder = _patiently(self.open)
+            if call := recorder.read(exchange):
+                _patiently(lambda: recorder.add([call]))
         except Exception as error:
             _tell(_problem(error))
-            if is_busy(error) or is_busy(error.__cause__ or error):
-                self._wait_for_locks(BUSY_SECONDS_WHILE_FAILING)
             return
-        self._wait_for_locks(BUSY_SECONDS)
         if call and call.id:
             _tell(Notice(call_line(call)))
 
-    def _wait_for_locks(self, seconds: float) -> None:
-        """After one long wait in vain, waiting as long for each further call would hold up a stop for ever."""
-        if self._recorder and seconds != self._busy_seconds:
-            self._recorder.store.db.execute(f"PRAGMA busy_timeout = {round(seconds * 1000)}")
-        self._busy_seconds = seconds
+
+def _patiently[T](work: Callable[[], T]) -> T:
+    """A large `prune` can hold the store for minutes. Meanwhile the calls wait in the proxy's queue."""
+    while True:
+        try:
+            return work()
+        except (sqlite3.OperationalError, CtxmeterError) as error:
+            if not (is_busy(error) or is_busy(error.__cause__ or error)):
+                raise
+            _tell(Notice(locked=True))
 
 
 def call_line(call: Call) -> str:

@@ -1,10 +1,11 @@
 """Opening the store. Any number of processes may read and write it at once."""
 
+import os
 import sqlite3
 import struct
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -25,10 +26,16 @@ class Store:
 
     def __init__(self, path: Path | None = None, busy_seconds: float = BUSY_SECONDS) -> None:
         self.path = path or paths.store_path()
+        self.unsaved: dict[tuple[str, int], tuple[int, str, bytes]] = {}
+        """Rows of `result` that could not be written, by name and session."""
         try:
             paths.create_private(self.path)
             self._inode = self.path.stat().st_ino
-            self.db = sqlite3.connect(self.path, timeout=busy_seconds, isolation_level=None, check_same_thread=False)
+            self.is_writable = os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK)
+            address = self.path.absolute().as_uri() if self.is_writable else read_only_address(self.path)
+            self.db = sqlite3.connect(
+                address, timeout=busy_seconds, isolation_level=None, check_same_thread=False, uri=True
+            )
         except (OSError, sqlite3.Error) as error:
             raise explained(error, self.path) from error
         try:
@@ -39,6 +46,8 @@ class Store:
 
     def _prepare(self, busy_seconds: float) -> None:
         if migrations.pending(self.db, self.path, migrations.MIGRATIONS):
+            with suppress(OSError):  # the user may have made the empty file
+                self.path.chmod(self.path.stat().st_mode & 0o600)
             use_write_ahead_log(self.db, busy_seconds)
             with self.transaction():
                 migrations.upgrade(self.db, self.path, migrations.MIGRATIONS)
@@ -78,6 +87,11 @@ class Store:
     def was_removed(self) -> bool:
         """Whether the file was deleted or replaced, so that anything written now would be lost."""
         return not self.path.exists() or self.path.stat().st_ino != self._inode
+
+
+def read_only_address(file: Path) -> str:
+    """A database with a write-ahead log would create that log on opening; if there is none, nobody is writing."""
+    return f"{file.absolute().as_uri()}?{'mode=ro' if Path(f'{file}-wal').exists() else 'immutable=1'}"
 
 
 def use_write_ahead_log(db: sqlite3.Connection, busy_seconds: float) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from ctxmeter.store.content import read_chains
 from ctxmeter.store.database import AMONG, Store, listed, unpack
+from ctxmeter.store.threads import FIRST_KEY
 
 _REQUESTS_OF_SESSIONS = (
     f"SELECT request_id FROM call WHERE session_id {AMONG} UNION SELECT forwarded_id FROM call WHERE session_id {AMONG}"
@@ -11,20 +12,23 @@ _REQUESTS_OF_SESSIONS = (
 
 
 def delete_sessions(store: Store, session_ids: Collection[int]) -> None:
-    ids = listed(session_ids)
     with store.transaction():
+        ids = _with_emptied(store, session_ids)
         store.db.execute(f"DELETE FROM request WHERE id IN ({_REQUESTS_OF_SESSIONS})", (ids, ids))
         store.db.execute(f"DELETE FROM link WHERE call_id IN (SELECT id FROM call WHERE session_id {AMONG})", (ids,))
         for table in ("call", "thread", "result", "session_outcome"):
             store.db.execute(f"DELETE FROM {table} WHERE session_id {AMONG}", (ids,))
+        store.db.execute(
+            f"DELETE FROM setting WHERE name IN (SELECT ? || key FROM session WHERE id {AMONG})", (FIRST_KEY, ids)
+        )
         store.db.execute(f"DELETE FROM session WHERE id {AMONG}", (ids,))
         _collect_garbage(store)
 
 
 def delete_text(store: Store, session_ids: Collection[int]) -> None:
     """Keeps receipts, costs, and each block's kind and size."""
-    ids = listed(session_ids)
     with store.transaction():
+        ids = _with_emptied(store, session_ids)
         store.db.execute(
             "UPDATE request SET has_text = 0, settings_id = NULL, envelope_id = NULL, run_ids = x'' "
             f"WHERE id IN ({_REQUESTS_OF_SESSIONS})",
@@ -42,6 +46,11 @@ def give_space_back(store: Store) -> None:
     """Writes the file anew, which also leaves no deleted text in its free pages or its log."""
     store.db.execute("VACUUM")
     store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _with_emptied(store: Store, session_ids: Collection[int]) -> str:
+    """A session whose calls all moved to another is in no list, but still has a title."""
+    return listed({*session_ids, *_ids(store, "SELECT id FROM session WHERE id NOT IN (SELECT session_id FROM call)")})
 
 
 def _collect_garbage(store: Store) -> None:

@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -53,18 +52,45 @@ def update(
         f"SELECT id FROM session WHERE id {AMONG} AND NOT EXISTS (SELECT 1 FROM result WHERE {_CURRENT})",
         (listed(ids), name, _with_prices(fingerprint)),
     )
-    for _ in _computed(store, fingerprint, compute, [row[0] for row in rows], progress):
+    stale = [row[0] for row in rows]
+    kept = _unsaved(store, name, fingerprint, stale)
+    for _ in _computed(store, fingerprint, compute, [each for each in stale if each not in kept], progress):
         pass
 
 
 def read[T](store: Store, name: str, fingerprint: str, type: type[T], session_ids: Iterable[int]) -> dict[int, T]:
     """The results that are current."""
+    session_ids = list(session_ids)
     rows = store.db.execute(
         f"SELECT session.id, data FROM session CROSS JOIN result ON {_CURRENT} WHERE session.id {AMONG}",
         (name, _with_prices(fingerprint), listed(session_ids)),
     )
     decode = _decoder(type).decode
-    return {session_id: decode(expand(data)) for session_id, data in rows}
+    found = _unsaved(store, name, fingerprint, session_ids) | dict(rows)
+    return {session_id: decode(expand(data)) for session_id, data in found.items()}
+
+
+def _unsaved(store: Store, name: str, fingerprint: str, session_ids: list[int]) -> dict[int, bytes]:
+    if not store.unsaved:
+        return {}
+    stamp = _with_prices(fingerprint)
+    revisions = store.db.execute(f"SELECT id, revision FROM session WHERE id {AMONG}", (listed(session_ids),))
+    return {
+        session_id: kept[2]
+        for session_id, revision in revisions
+        if (kept := store.unsaved.get((name, session_id))) and kept[:2] == (revision, stamp)
+    }
+
+
+def _save(store: Store, rows: list[tuple[str, str, bytes, int, int]]) -> bool:
+    """Not for a session that has changed meanwhile: it may have been pruned, and a result can quote its text."""
+    sql = "REPLACE INTO result SELECT ?, id, revision, ?, ? FROM session WHERE id = ? AND revision = ?"
+    try:
+        with store.transaction():
+            store.db.executemany(sql, rows)
+    except sqlite3.OperationalError:
+        return False
+    return True
 
 
 def _computed(
@@ -74,17 +100,17 @@ def _computed(
     session_ids: list[int],
     progress: Progress | None,
 ) -> Iterable[tuple[int, dict[str, bytes]]]:
-    stamp = _with_prices(fingerprint)
+    stamp, can_save = _with_prices(fingerprint), True
     for done, session_id in enumerate(session_ids, 1):
         with store.transaction(write=False):
             revision = store.db.execute("SELECT revision FROM session WHERE id = ?", (session_id,)).fetchone()
             session = load_session(store, session_id) if revision else None
         if session:
             parts = {name: msgpack.encode(part) for name, part in compute(session).items()}
-            rows = [(name, session_id, revision[0], stamp, squeeze(data)) for name, data in parts.items()]
-            # A store that cannot be written can still be read.
-            with suppress(sqlite3.OperationalError), store.transaction():
-                store.db.executemany("REPLACE INTO result VALUES (?, ?, ?, ?, ?)", rows)
+            rows = [(name, stamp, squeeze(data), session_id, revision[0]) for name, data in parts.items()]
+            can_save = can_save and _save(store, rows)
+            if not can_save:  # locked, full or read-only: neither wait nor analyse again for each reader
+                store.unsaved |= {(name, session_id): (revision[0], stamp, data) for name, _, data, _, _ in rows}
             yield session_id, parts
         if progress:
             progress(done, len(session_ids))

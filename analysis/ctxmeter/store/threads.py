@@ -3,11 +3,14 @@
 from typing import NamedTuple
 
 from ctxmeter.conversation import ThreadKind
+from ctxmeter.store import settings
 from ctxmeter.store.database import Store
 
 INFERRED = "~"
 """Starts the key of a session or thread for which the agent gave no id."""
 MAIN_KEY = ""
+FIRST_KEY = "first_key:"
+"""With a session's key, names the setting that holds the key under which it was first stored, if that was another."""
 
 
 class Place(NamedTuple):
@@ -60,10 +63,19 @@ def give_key(store: Store, session_id: int, key: str) -> None:
     row = store.db.execute("SELECT key FROM session WHERE id = ?", (session_id,)).fetchone()
     if not row or not row[0].startswith(INFERRED) or key.startswith(INFERRED):
         return
-    if known := find_session(store, key):
+    known = find_session(store, key)
+    if (known is None or session_id < known) and settings.get(store, FIRST_KEY + key) is None:
+        settings.put(store, FIRST_KEY + key, row[0])
+    if known:
         merge_sessions(store, session_id, known)
     else:
         store.db.execute("UPDATE session SET key = ?, revision = revision + 1 WHERE id = ?", (key, session_id))
+
+
+def first_keys(store: Store) -> dict[str, str]:
+    """For sessions whose key has changed. They may have been exported under the first."""
+    sql = "SELECT key, json_extract(value, '$') FROM session JOIN setting ON name = ? || key"
+    return dict(store.db.execute(sql, (FIRST_KEY,)))
 
 
 def merge_sessions(store: Store, source: int, target: int) -> None:

@@ -34,7 +34,10 @@ def format_of(path: Path, chosen: str | None) -> str:
 
 def write_file(frame: pl.DataFrame, path: Path, format: str) -> None:
     """Readable by its owner alone. A failure leaves an earlier file of that name as it was."""
+    if path.exists() and not path.is_file():
+        raise CtxmeterError(f"Cannot write {path}: it is not an ordinary file.")
     try:
+        path = path.resolve()  # a link stays a link
         with NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete_on_close=False) as file:
             WRITERS[format](frame, file.file)
             file.close()

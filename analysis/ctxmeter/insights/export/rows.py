@@ -5,13 +5,14 @@ import hashlib
 import polars as pl
 
 from ctxmeter.conversation import Call, Kind, Message
-from ctxmeter.store import frames
+from ctxmeter.store import frames, threads
 from ctxmeter.store.database import Store
+from ctxmeter.store.pricing import follow_rate_cards
 from ctxmeter.store.selection import Selection
 from ctxmeter.store.sessions import load_session
 
 COLUMNS = {
-    "call_id": "The same in every export of this call, on any machine: the key to merge on",
+    "call_id": "The same in every export, and wherever the same file is imported: the key to merge on",
     "session_id": "The same for all calls of a session",
     "thread_kind": "`main`, `subagent`, `fork` or `side`",
     "started": "When the request left, in UTC",
@@ -53,15 +54,18 @@ TEXT_COLUMNS = {
 
 
 def call_rows(store: Store, selection: Selection, *, with_text: bool = False) -> pl.DataFrame:
-    calls = frames.calls(store, selection)
-    kinds = dict(store.db.execute("SELECT id, kind FROM thread"))
+    follow_rate_cards(store)
     names = list(COLUMNS)
-    if with_text:
-        calls = calls.join(_texts(store, calls["session_id"].unique().to_list()), "id", maintain_order="left")
-        names += TEXT_COLUMNS
+    with store.transaction(write=False):
+        calls = frames.calls(store, selection)
+        kinds = dict(store.db.execute("SELECT id, kind FROM thread"))
+        first_keys = threads.first_keys(store)
+        if with_text:
+            calls = calls.join(_texts(store, calls["session_id"].unique().to_list()), "id", maintain_order="left")
+            names += TEXT_COLUMNS
     return calls.with_columns(
         call_id=pl.Series(map(_public_id, calls["key"]), dtype=pl.String),
-        session_id=pl.Series(map(_public_id, calls["session_key"]), dtype=pl.String),
+        session_id=pl.Series((_public_id(first_keys.get(key, key)) for key in calls["session_key"]), dtype=pl.String),
         thread_kind=pl.Series(map(kinds.get, calls["thread_id"]), dtype=pl.String),
         started=(pl.col("started") * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC")),
         **{name: pl.col("rewriting").str.json_path_match(f"$.{name}") for name in ("strategy", "experiment", "arm")},
