@@ -43,7 +43,7 @@ def test_the_plain_implementation_agrees(seed, model, name):
     study = Study(session, Scenario())
     study.by_rules = [Prediction(each.usage, each.usage.read, True) for each in study.by_rules]
 
-    for fast, slow in zip(study.replay(strategy)[0], plain.replay(session, strategy), strict=True):
+    for fast, slow in zip(study.replay(strategy)[0].billed, plain.replay(session, strategy), strict=True):
         assert (fast.tokens, fast.usd) == pytest.approx(slow[:2], rel=0.005)
         assert (fast.anchors_lost, fast.references_lost) == slow[2:]
 

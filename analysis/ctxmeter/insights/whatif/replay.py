@@ -1,7 +1,7 @@
 """Plays a session under one strategy, through the same editor as the live proxy, and bills it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -45,10 +45,7 @@ class Replay:
         self._lanes: defaultdict[int, Lane] = defaultdict(lambda: Lane(book, scales))
         self._pins: defaultdict[int, Pinned] = defaultdict(Pinned)
 
-    def run(self, steps: Sequence[Step], predictions: Sequence[Prediction]) -> list[Billed]:
-        return list(map(self._bill, steps, predictions))
-
-    def _bill(self, step: Step, prediction: Prediction) -> Billed:
+    def bill(self, step: Step, prediction: Prediction) -> Billed:
         lane, call = self._lanes[step.lane], step.call
         editor, rates, broke = lane.editor, self._pricer(step, step.tokens), False
         editor.advance(step.request, step.provider, call.started, step.rules)

@@ -25,7 +25,7 @@ def untouched_costs(session: Session) -> dict[int, InputCosts]:
         strategy = parse(max(names, key=names.__getitem__, default=OFF))
     except CtxmeterError:  # recorded by another version
         strategy = parse(OFF)
-    rows = zip(study.steps, study.untouched_usd, study.untouched, study.replay(strategy)[0], strict=True)
+    rows = zip(study.steps, study.untouched_usd, study.untouched, study.replay(strategy)[0].billed, strict=True)
     return {
         step.call.id: InputCosts(usd, usd - plain.usd + edited.usd)
         for step, usd, plain, edited in rows

@@ -1,7 +1,6 @@
 """The what-if of one session, call by call, in the form in which the store keeps it."""
 
 from array import array
-from collections import Counter
 from collections.abc import Iterable
 
 from msgspec import Struct
@@ -9,7 +8,7 @@ from msgspec import Struct
 from ctxmeter.billing import prices
 from ctxmeter.conversation import Accuracy, Receipt, Session
 from ctxmeter.insights.whatif.results import Scenario
-from ctxmeter.insights.whatif.study import Study
+from ctxmeter.insights.whatif.study import Played, Study
 from ctxmeter.strategies import Strategy, parse
 from ctxmeter.strategies.edit import EditKind
 from ctxmeter.strategies.legality import CLEARING, TO_HISTORY, legal_kinds, why_not
@@ -37,10 +36,14 @@ class SessionWhatIf(Struct):
 def what_if_of(session: Session, scenario: Scenario) -> SessionWhatIf:
     study = Study(session, scenario)
     strategies = [parse(name, scenario.options) for name in scenario.strategies or USUAL_TABLE]
+    legal = [legal_kinds(step.request, step.provider) for step in study.steps]
+    ever = frozenset[EditKind]().union(*set(legal))
+    usable = [each for each in strategies if any(ever & kinds for kinds in each.required_kinds())]
+    played = dict(zip(usable, study.replay(*usable), strict=True))
     return SessionWhatIf(
         [step.call.id for step in study.steps],
         _columns(_baseline(study, index) for index in range(len(study.steps))),
-        {strategy.name: _strategy_columns(study, strategy) for strategy in strategies},
+        {each.name: _strategy_columns(study, played.get(each), _left_out(study, each, legal)) for each in strategies},
     )
 
 
@@ -71,19 +74,17 @@ def _baseline(study: Study, index: int) -> dict[str, float]:
     }
 
 
-def _strategy_columns(study: Study, strategy: Strategy) -> StrategyColumns:
+def _left_out(study: Study, strategy: Strategy, legal: list[frozenset[EditKind]]) -> dict[str, list[int]]:
+    wanted = strategy.required_kinds() + [REMOVING] * (strategy.name == "auto")
     left_out: dict[str, list[int]] = {}
-    parts, usable = strategy.required_kinds(), False
-    for index, step in enumerate(study.steps):
-        legal = legal_kinds(step.request, step.provider)
-        missing = [needs for needs in parts if legal.isdisjoint(needs)]
-        usable |= len(missing) < len(parts)
-        if strategy.name == "auto" and legal.isdisjoint(REMOVING):
-            missing.append(TO_HISTORY)
-        if missing:
-            left_out.setdefault(why_not(min(missing[0]), step.request), []).append(index)
-    billed, made = study.replay(strategy) if usable else (study.untouched, Counter())
-    if not made:
+    for index, (step, kinds) in enumerate(zip(study.steps, legal, strict=True)):
+        if missing := next(filter(kinds.isdisjoint, wanted), None):
+            left_out.setdefault(why_not(max(missing), step.request), []).append(index)
+    return left_out
+
+
+def _strategy_columns(study: Study, played: Played | None, left_out: dict[str, list[int]]) -> StrategyColumns:
+    if played is None or not played.made:
         return StrategyColumns({}, False, left_out)
     columns = _columns(
         {
@@ -94,9 +95,9 @@ def _strategy_columns(study: Study, strategy: Strategy) -> StrategyColumns:
             "anchors": edited.anchors_lost,
             "references": edited.references_lost,
         }
-        for plain, edited in zip(study.untouched, billed, strict=True)
+        for plain, edited in zip(study.untouched, played.billed, strict=True)
     )
-    return StrategyColumns(columns, EditKind.CLEAR in made, left_out)
+    return StrategyColumns(columns, EditKind.CLEAR in played.made, left_out)
 
 
 def _columns(rows: Iterable[dict[str, float]]) -> Columns:

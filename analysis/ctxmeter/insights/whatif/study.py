@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from functools import cached_property
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,6 +21,11 @@ from ctxmeter.insights.whatif.results import Scenario
 from ctxmeter.insights.whatif.steps import Preparer, Step
 from ctxmeter.strategies import OFF, Strategy, parse
 from ctxmeter.strategies.edit import EditKind
+
+
+class Played(NamedTuple):
+    billed: list[Billed]
+    made: Counter[EditKind]
 
 
 class Study:
@@ -40,13 +46,18 @@ class Study:
         self.by_rules = list(map(_trusted_if_we_broke, self.steps, self.billed_steps, self.by_rules))
         """With nothing learned, as a replay's cache has it. Where a receipt differs, the replay follows the receipt."""
 
-    def replay(self, strategy: Strategy) -> tuple[list[Billed], Counter[EditKind]]:
-        replay = Replay(strategy, self._scales, self._judge, self.rates)
-        return replay.run(self.steps, self.by_rules), replay.made
+    def replay(self, *strategies: Strategy, steps: list[Step] | None = None) -> list[Played]:
+        """They take each call in turn, so that one finds in the compressors' memos what another has just worked out."""
+        replays = [Replay(strategy, self._scales, self._judge, self.rates) for strategy in strategies]
+        played = [Played([], replay.made) for replay in replays]
+        for step, prediction in zip(steps or self.steps, self.by_rules, strict=True):
+            for replay, (billed, _) in zip(replays, played, strict=True):
+                billed.append(replay.bill(step, prediction))
+        return played
 
     @cached_property
     def untouched(self) -> list[Billed]:
-        return self.replay(parse(OFF))[0]
+        return self.replay(parse(OFF))[0].billed
 
     @cached_property
     def untouched_usd(self) -> list[float]:
@@ -55,7 +66,7 @@ class Study:
             return [billed.usd for billed in self.untouched]
         modelled = self.untouched
         if self.billed_steps is not self.steps:
-            modelled = Replay(parse(OFF), self._scales, self._judge, self.rates).run(self.billed_steps, self.by_rules)
+            modelled = self.replay(parse(OFF), steps=self.billed_steps)[0].billed
         return list(map(_untouched_usd, self.steps, self.untouched, modelled))
 
     def rates(self, step: Step, tokens: float) -> Rates | None:
