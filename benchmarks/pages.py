@@ -11,6 +11,9 @@ import os
 import statistics
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 from benchmarks import large_store
@@ -19,6 +22,8 @@ from ctxmeter.insights.refresh import refresh
 from ctxmeter.insights.whatif.summary import what_if
 from ctxmeter.pipeline.recorder import Recorder
 from ctxmeter.store.database import Store
+from ctxmeter.store.selection import Selection
+from ctxmeter.store.sessions import session_ids
 from tests.dashboard.driving import PAGES, Visitor, chromium, serving
 from tests.traffic import Scene
 
@@ -33,11 +38,17 @@ def seconds(action, *arguments):
     return time.perf_counter() - began
 
 
+def analyse(path, session):
+    with Store(path) as store:
+        refresh(store, [session])
+        what_if(store, Selection(session=session))
+
+
 def page_timings(browser, path, calls):
     large_store.build(path, calls)
-    with Store(path) as store:
-        for analyse in (refresh, what_if, ceilings):
-            analyse(store)
+    with Store(path) as store, ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        list(pool.map(partial(analyse, path), session_ids(store)))
+        ceilings(store)
     with serving(path) as url, Visitor(browser, url) as visitor, Store(path) as store:
         timings = {"Opening the dashboard": (seconds(visitor.open), seconds(visitor.open))}
         tour = [*PAGES[1:], PAGES[0]]

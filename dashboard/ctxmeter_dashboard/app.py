@@ -98,7 +98,7 @@ def _follow(data: Data, seconds: float, drawn: float) -> None:
     colour, words = (theme.GREEN, "Recording") if running else (theme.GREY, "No proxy running")
     if problems:
         colour, words = theme.RED, f"{counted(problems, 'problem')}: see Experiments"
-    st.html(f'<p class="note status"><i style="background: {colour}"></i>{words}</p>')
+    text.light(colour, words)
     # The first run is part of drawing the page, which must not be cut short however fast calls come.
     if time.monotonic() - drawn > max(seconds, LOOK_SECONDS / 2) and data.is_stale():
         st.rerun()

@@ -9,6 +9,7 @@ TERMS = {
     "Waste": "What cache misses cost above the price of a cache read, and what re-reading after compactions cost.",
     "Misses": "Calls that paid in full for tokens which an earlier call had already sent.",
     "Wasted": "What resent tokens cost above the price of reading them from the cache.",
+    "Lost to misses": "What resent tokens cost above the price of reading them from the cache.",
     "Re-billed": "Tokens that were sent before, and billed again as new.",
     "Compactions": "Times that the history was replaced by a summary.",
     "Peak context": "The tokens in the largest prompt.",

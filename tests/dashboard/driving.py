@@ -13,7 +13,7 @@ from tests.proxy import BIN, free_port, wait_for
 
 CHROMIUM = shutil.which("chromium")
 PAGES = ("Overview", "Sessions", "Window", "Cache", "Compaction", "What-if", "Experiments")
-PATIENCE_MS = 180_000
+PATIENCE_MS = 1000 * int(os.environ.get("CTXMETER_PATIENCE", "180"))
 READY = """title => {
     const all = selector => [...document.querySelectorAll(selector)];
     if (all('[data-testid=stException]').length) return true;

@@ -50,16 +50,18 @@ def test_the_switch_makes_a_running_proxy_rewrite_the_next_call(browser, store_p
 
         page.get_by_text("Rewrite new calls").click()
         expect(page.locator(".say", has_text="auto")).to_be_visible()
-        wait_for(lambda: "auto" in proxy.log, what="the proxy's word that it follows")
-        assert not agent.step()
+        wait_for(lambda: not agent.step(), what="a rewritten call")  # the proxy may take a second to follow
         expect(visitor.rows("Realised against predicted")).to_have_count(1)
 
         visitor.rows("Realised against predicted").click()
         expect(page.get_by_text("The cache stays warm")).to_be_visible()
         page.get_by_role("tab", name="Edits by ctxmeter").click()
-        expect(page.locator(".change.changed del").first).to_be_visible()
+        sent, got = (page.locator(".sides .captured").nth(side).inner_text() for side in (0, 1))
+        assert sent.startswith(ORDERS[:40])
+        assert "packed" in got
+        assert len(got) < len(sent) / 2
         agent.step()
-        expect(visitor.figure("Calls")).to_have_text("4")
+        expect(visitor.figure("Calls")).to_have_text(str(len(standin.receipts)))
 
         visitor.go("Experiments").page.get_by_text("Rewrite new calls").click()
         with Store(store_path) as store:

@@ -142,7 +142,7 @@ def test_captured_text_shows_and_exports_as_text(browser, store_path):
             assert f"'{prompt}" in next(csv.DictReader(io.StringIO(visitor.download("Sessions")))).values()
             visitor.rows("Sessions").first.click()
             expect(page.get_by_text(prompt).first).to_be_visible()
-            visitor.rows("Blocks").filter(has_text="Read @SUM").filter(has_text="$1 and").first.click()
+            visitor.rows("Blocks").filter(has_text="Read @SUM").filter(has_text="Tool results").first.click()
             expect(page.get_by_role("dialog").locator(".captured")).to_have_text(markup * 20)
 
             assert not page.locator(".katex, img[src=x], a[href$='/c']").count()

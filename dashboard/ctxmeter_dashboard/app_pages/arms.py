@@ -21,8 +21,8 @@ COLUMNS = (
     Column("Measure", "title"),
     Column("Arm", "arm"),
     Column("Value", "value", str),
-    Column("Interval", "interval"),
-    Column("Against the first arm", "change"),
+    Column("Interval", "interval", wide=25),
+    Column("Against the first arm", "change", wide=40),
 )
 
 

@@ -10,7 +10,7 @@ from ctxmeter.insights.profile.misses import CAUSE_TITLES, Cause
 from ctxmeter.insights.views.cache import CacheView, cache
 from ctxmeter.insights.views.comparing import compare_calls
 from ctxmeter.insights.views.periods import periods
-from ctxmeter.insights.wording import dollars, duration, local_time, number, tokens
+from ctxmeter.insights.wording import dollars, local_time, number, tokens
 from ctxmeter_dashboard import links, theme
 from ctxmeter_dashboard.charts import base, spend
 from ctxmeter_dashboard.data import Data
@@ -20,17 +20,16 @@ from ctxmeter_dashboard.parts.table import Column, table
 WASTED = Column("Wasted", "wasted_usd", dollars, bar=theme.RED)
 CAUSES = (
     Column("Cause", "title"),
-    Column("Dearest culprit", "culprit", wide=45),
+    Column("Culprit", "culprit", wide=45),
     Column("Misses", "calls", number),
-    Column("Re-billed", "tokens", tokens),
     WASTED,
 )
 MISSES = (
     Column("When", "started", local_time),
-    Column("Session", "session", number),
+    Column("Session", "session", str),
     Column("Cause", "title"),
-    Column("Detail", "detail", wide=40),
-    Column("Pause", "idle_seconds", duration),
+    Column("Detail", "detail", wide=45),
+    Column("Model", "model", wide=20),
     Column("Re-billed", "tokens", tokens),
     WASTED._replace(bar=""),
 )
@@ -40,22 +39,22 @@ def draw(data: Data) -> None:
     view = data.view(cache)
     text.finding(view.finding)
     cause = st.query_params.get("cause", "")
-    with text.card():
+    left, right = st.columns([11, 9])
+    with left, text.card():
         about, empty = "Click a cause to list only its misses.", "Every call read what the cache held."
         clicked = table("Misses by cause", view.causes, CAUSES, about=about, empty=empty, opens="cause", chosen=cause)
         if clicked:
             links.move(cause="" if clicked == cause else clicked)
-    if view.misses.height:
-        with text.card():
-            _misses(data, view, cause)
-    left, right = st.columns(2)
-    with left, text.card("Hit rate after a pause", "By the time since the thread's previous call."):
+    with right, text.card("Hit rate after a pause", "By the time since the thread's previous call."):
         if view.by_pause.height:
             base.show(spend.hit_rate_by_pause(view.by_pause), "Hit rate against the length of the pause")
         else:
             text.note("No thread here has a second call.")
+    if view.misses.height:
+        with text.card():
+            _misses(data, view, cause)
     over = data.view(periods)
-    with right, text.card(f"Hit rate by {over.unit}", "The share of input tokens that the cache served."):
+    with text.card(f"Hit rate by {over.unit}", "The share of input tokens that the cache served."):
         base.show(spend.hit_rate(over), "Hit rate over time")
 
 

@@ -7,7 +7,7 @@ import streamlit as st
 
 from ctxmeter.conversation import Accuracy, Outcome, Purpose
 from ctxmeter.insights.differences import differences
-from ctxmeter.insights.views.comparing import Entry, Fate, compare_calls
+from ctxmeter.insights.views.comparing import compare_calls
 from ctxmeter.insights.views.inspection import Inspection
 from ctxmeter.insights.views.nesting import nested
 from ctxmeter.insights.wording import dollars, duration, local_time, tokens
@@ -67,6 +67,4 @@ def _window(data: Data, session: int, call: int) -> None:
 
 def _edits(data: Data, call: int) -> None:
     with data.open() as store:
-        found = differences(load_calls(store, [call])[0])
-    text.note("As the agent sent it, against what the provider got. Newest first.")
-    diff.show([Entry(Fate.CHANGED, each.what, each.before, each.after) for each in found])
+        diff.side_by_side(differences(load_calls(store, [call])[0]))

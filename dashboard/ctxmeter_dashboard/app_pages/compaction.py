@@ -37,7 +37,7 @@ FILES = (
     Column("Cost", "usd", dollars, bar=theme.BLUE),
 )
 FLOWS = (
-    blocks.CONTENT,
+    blocks.CONTENT._replace(wide=60),
     Column("Dropped", "dropped_tokens", tokens),
     Column("Kept", "kept_tokens", tokens),
     Column("Refilled", "refill_tokens", tokens),
@@ -47,13 +47,15 @@ FLOWS = (
 def draw(data: Data) -> None:
     view = data.view(compactions)
     text.finding(view.finding)
+    if view.bill_usd:
+        _figures(view, data.view(rereads))
     if view.compactions:
         _bills(view, data.view(rereads))
+    if view.events.height:
+        _events(view, data.view(rereads))
     left, right = st.columns(2)
     with right, text.card("Reasoning against context"):
         _reasoning(data)
-    if view.events.height:
-        _events(view, data.view(rereads))
     with left, text.card("Cost against the ceiling"):  # last, since it replays every session
         _ceiling(data)
 
@@ -62,7 +64,7 @@ def _times(surge: Surge) -> str:
     return MISSING if surge.multiplier is None else f"{surge.multiplier:.1f} times"
 
 
-def _bills(view: CompactionView, again: RereadView) -> None:
+def _figures(view: CompactionView, again: RereadView) -> None:
     unseen = view.estimated_usd
     summary = f"{dollars(unseen)} of it has no receipt" if unseen else "writing what replaces the history"
     text.figures(
@@ -72,12 +74,18 @@ def _bills(view: CompactionView, again: RereadView) -> None:
         text.Figure("Saved after", f"≈ {dollars(view.saved_usd)}", "by resending less"),
         text.Figure("Re-read multiplier", _times(again.by_turn), f"by turn; {_times(again.by_call)} by call"),
     )
+
+
+def _bills(view: CompactionView, again: RereadView) -> None:
     left, right = st.columns(2)
     latest = view.events.filter(kind=EventKind.COMPACTION.value).tail(CHARTED_EVENTS)
     about = "The summary, the rebuilt cache, and reading again what was forgotten."
     about += f" The latest {CHARTED_EVENTS}." * (view.compactions > CHARTED_EVENTS)
     with left, text.card("A compaction costs three times", about):
-        base.show(charts.bills(latest), "Each compaction's bill in three parts")
+        if view.bill_usd:
+            base.show(charts.bills(latest), "Each compaction's bill in three parts")
+        else:
+            text.note("These models have no known price.")
     with right, text.card("Reads before and after", "Reads, searches and listings, lined up on the compaction."):
         base.show(charts.reads_around(again.lined_up), "Reads a call, before and after a compaction")
 

@@ -7,6 +7,7 @@ from msgspec import to_builtins
 from ctxmeter.errors import CtxmeterError
 from ctxmeter.insights.governing import governing
 from ctxmeter.insights.realised import UNPROXIED, Realised, realised
+from ctxmeter.insights.views.totals import totals
 from ctxmeter.insights.wording import counted, dollars, local_time, number
 from ctxmeter.store import health, switch
 from ctxmeter.strategies import OFF, parse
@@ -37,13 +38,15 @@ SESSIONS = (
 
 def draw(data: Data) -> None:
     result = data.work("Pricing the rewritten calls", realised, data.selection)
-    text.finding(result.finding)
+    bill = None if result.sessions or not data.stamp.sessions else data.view(totals).input_usd
+    untouched = f"No call has been rewritten: all {dollars(bill)} of input went as the agents sent it."
+    text.finding(untouched if bill else result.finding)
     left, right = st.columns(2)
     with left, text.card("Live rewriting", "A running proxy follows within a second."):
         _switch(data)
     with (
         right,
-        text.card("Proxy", "Set by, strongest first: ctxmeter run, the addon's option, an A/B arm, the switch."),
+        text.card("Proxy", "The first to set a strategy governs: run, the addon's option, an A/B arm, the switch."),
     ):
         _proxies(data)
     if problems := health.problems(data.path):
@@ -52,8 +55,7 @@ def draw(data: Data) -> None:
             table("Problems", pl.DataFrame(to_builtins(problems)), PROBLEMS, about=about)
     with text.card():
         arms.draw(data)
-    with text.card():
-        _realised(result)
+    _realised(result)
 
 
 def _switch(data: Data) -> None:
@@ -102,18 +104,19 @@ def _proxies(data: Data) -> None:
 def _realised(result: Realised) -> None:
     title = "Realised against predicted"
     if not result.sessions:
-        text.title(title, "Once a proxy has rewritten calls, their receipts stand here beside the prediction.")
-        links.link("what-if", "See what each strategy would save →")
+        with text.card(title, "Once a proxy has rewritten calls, their receipts stand here beside the prediction."):
+            links.link("what-if", "See what each strategy would save →")
         return
     text.figures(
         text.Figure("Untouched", f"≈ {dollars(result.untouched_usd)}", f"input of {counted(result.calls, 'call')}"),
         text.Figure("Input bill", dollars(result.billed_usd), "from their receipts"),
-        text.Figure("Realised saving", f"≈ {dollars(result.saved_usd)}"),
-        text.Figure("Predicted saving", f"≈ {dollars(result.predicted_saved_usd)}"),
+        text.Figure("Realised saving", f"≈ {dollars(result.saved_usd)}", "untouched, less the bill"),
+        text.Figure("Predicted saving", f"≈ {dollars(result.predicted_saved_usd)}", "by the what-if"),
     )
     rows = pl.DataFrame(to_builtins(result.sessions))
-    if clicked := table(title, rows, SESSIONS, about="Open a session to see each edit.", opens="id"):
-        links.go("sessions", session=clicked)
+    with text.card():
+        if clicked := table(title, rows, SESSIONS, about="Open a session to see each edit.", opens="id", shown=6):
+            links.go("sessions", session=clicked)
     for each in result.sessions:
         dropped = f"The provider dropped {counted(each.dropped_thinking, 'thinking block')}." * bool(
             each.dropped_thinking

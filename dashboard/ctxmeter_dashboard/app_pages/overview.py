@@ -31,22 +31,27 @@ def draw(data: Data) -> None:
     view = data.view(overview)
     text.finding(view.finding)
     _figures(view)
-    actions = st.container()
+    actions = st.container(gap="xsmall")
     left, right = st.columns([3, 2])
     over = data.view(periods)
     with left, text.card(f"Spend by {over.unit}"):
-        base.show(spend.spend(over), "Spend over time")
+        if view.totals.cost_usd is None:
+            text.note("These models have no known price. A rate card of your own gives them one.")
+        else:
+            base.show(spend.spend(over), "Spend over time")
     with right, text.card():
         about, empty = "Click a cause for its evidence.", "No priced cache miss or re-read."
         if cause := table("Waste by cause", view.waste, WASTE, about=about, empty=empty, opens="cause", shown=6):
             links.go("compaction") if cause == "rereads" else links.go("cache", cause=cause)
     left, right = st.columns([3, 2])
     with left, text.card():
-        table("Models", view.by_model, MODELS, shown=4)
-    with right, text.card("The same tokens at other prices"):
-        _reprice(data)
-    if view.caveats:
-        text.note(*view.caveats)
+        table("Models", view.by_model, MODELS, shown=6)
+    with right:
+        with text.card("The same tokens at other prices"):
+            _reprice(data)
+        if view.caveats:
+            with text.card("What the figures leave out"):
+                text.note(*view.caveats)
     with actions:  # last, since the first time it has to replay every session
         _actions(remembered((data.path, advice, data.selection), data.stamp, lambda: _advice(data))[:ACTIONS])
 
@@ -57,7 +62,9 @@ def _figures(view: Overview) -> None:
     text.figures(
         text.Figure("Spend", dollars(sums.cost_usd), split),
         text.Figure("Cache hit rate", percent(sums.hit_rate), "of input tokens"),
-        text.Figure("Waste", dollars(view.wasted_usd), "on cache misses and re-reads"),
+        text.Figure(
+            "Waste", dollars(None if sums.cost_usd is None else view.wasted_usd), "on cache misses and re-reads"
+        ),
         text.Figure("Compactions", number(sums.compactions), f"in {counted(sums.sessions, 'session')}"),
     )
 
@@ -71,6 +78,7 @@ def _actions(actions: list[Action]) -> None:
     if not actions:
         text.note("No change would clearly have saved money on these calls.")
         return
+    text.title("Worth doing first", "What each would have saved on these calls. They overlap, so they do not add up.")
     for column, action in zip(st.columns(len(actions)), actions, strict=True):
         worth = f"Save {'up to' if action.at_most else '≈'} {dollars(action.usd)}"
         is_command = action.how.startswith("ctxmeter ")

@@ -11,7 +11,7 @@ from ctxmeter.insights.views.totals import overview, sessions
 from ctxmeter.insights.wording import counted, dollars, duration, local_time, number, percent, tokens
 from ctxmeter.store.rewritten import UNPROXIED, unproxied_sessions
 from ctxmeter.store.selection import Selection
-from ctxmeter_dashboard import links
+from ctxmeter_dashboard import links, theme
 from ctxmeter_dashboard.app_pages import call
 from ctxmeter_dashboard.charts import base
 from ctxmeter_dashboard.charts.timeline import timeline as chart
@@ -57,7 +57,8 @@ def _warmth(data: Data, session: int) -> None:
         now = status(store, session)
     if now:
         left = f"The cache stays warm for {duration(now.warm_seconds)}" if now.warm_seconds else "The cache is cold"
-        text.say(f"{left}, with {tokens(now.context_tokens)} tokens of context. This page follows the session.")
+        words = f"{left}, with {tokens(now.context_tokens)} tokens of context. New calls appear here as they are made."
+        text.light(theme.GREEN if now.warm_seconds else theme.GREY, words)
 
 
 def _calls(data: Data, session: int, view: Timeline) -> None:
@@ -66,7 +67,7 @@ def _calls(data: Data, session: int, view: Timeline) -> None:
     lane = named["lane"][0] if named.height else view.threads["lane"][0]
     calls = view.calls.filter(lane=lane)
     chosen = (named if named.height else calls).row(-1, named=True)
-    with text.card():
+    with st.container(border=True, gap="xsmall", key="calls"):
         with st.container(horizontal=True, vertical_alignment="center"):
             text.title("Call by call", "Click a call to look inside it. Drag to zoom; double-click to zoom out.")
             if view.threads.height > 1:

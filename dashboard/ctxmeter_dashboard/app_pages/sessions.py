@@ -5,7 +5,7 @@ import streamlit as st
 
 from ctxmeter.insights.views.totals import sessions
 from ctxmeter.insights.wording import counted, dollars, local_time, number, percent, shortened, tokens
-from ctxmeter_dashboard import links, theme
+from ctxmeter_dashboard import links
 from ctxmeter_dashboard.app_pages import session
 from ctxmeter_dashboard.data import Data
 from ctxmeter_dashboard.parts import text
@@ -14,7 +14,8 @@ from ctxmeter_dashboard.parts.table import Column, table
 MOST_SESSIONS = 5000
 SEARCHED = ("title", "project", "agent", "model", "key")
 COLUMNS = (
-    Column("First prompt", "title", wide=36),
+    Column("No.", "session", str),
+    Column("First prompt", "title", wide=40),
     Column("Project", "folder", wide=11),
     Column("Agent", "agent"),
     Column("Last active", "updated", local_time),
@@ -22,8 +23,8 @@ COLUMNS = (
     Column("Peak context", "peak_tokens", tokens),
     Column("Hit rate", "hit_rate", percent),
     Column("Compactions", "compactions", number),
-    Column("Wasted", "wasted_usd", dollars),
-    Column("Spend", "cost_usd", dollars, bar=theme.SLATE),
+    Column("Lost to misses", "wasted_usd", dollars),
+    Column("Spend", "cost_usd", dollars),
 )
 
 
@@ -57,5 +58,7 @@ def _finding(rows: pl.DataFrame) -> str:
     if top["cost_usd"] is None:
         return f"{counted(rows.height, 'session')}, none with a known price."
     which = f"The dearest of {rows.height:,} sessions" if rows.height > 1 else "The one session"
-    name = f": “{shortened(top['title'], 60)}”" if top["title"] else "."
-    return f"{which} cost {dollars(top['cost_usd'])} over {counted(top['calls'], 'call')}{name}"
+    where = f" in {shortened(top['folder'], 40)}" * bool(top["folder"])
+    return (
+        f"{which}, no. {top['session']}{where}, cost {dollars(top['cost_usd'])} over {counted(top['calls'], 'call')}."
+    )

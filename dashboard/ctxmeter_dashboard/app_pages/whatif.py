@@ -35,7 +35,7 @@ COLUMNS = (
     Column("Anchors lost", "anchors_lost", percent),
     Column("References lost", "references_lost", percent),
     Column("Net saving", "net_saved_usd", dollars),
-    Column("What it does", "summary", wide=30),
+    Column("What it does", "summary", wide=60),
 )
 
 
@@ -48,7 +48,7 @@ def draw(data: Data) -> None:
         text.note(sentences.backtest(result))
     ranked = sorted(result.strategies, key=lambda each: each.net_saved_usd, reverse=True)
     chosen = next((each for each in ranked if each.name == st.query_params.get("strategy")), ranked[0])
-    _offer(data, chosen, scenario)
+    _offer(data, chosen, result)
     left, right = st.columns(2)
     with left, text.card("Tokens saved are not dollars saved", "Changing a cached message re-bills all that follows."):
         base.show(savings.tokens_beside_cost(ranked), "Tokens and cost saved by each strategy")
@@ -74,15 +74,16 @@ def _scenario(data: Data) -> Scenario:
     return Scenario(options=structs.replace(usual, boldness=boldness, **sizes), model=model or "", no_cache=no_cache)
 
 
-def _offer(data: Data, chosen: StrategyResult, scenario: Scenario) -> None:
+def _offer(data: Data, chosen: StrategyResult, result: WhatIf) -> None:
+    worth = f": {dollars(chosen.net_saved_usd)} net of harm" * bool(result.input_usd)
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
-        text.title(f"{chosen.name}: {dollars(chosen.net_saved_usd)} net of harm", f"{chosen.summary} {_spread(chosen)}")
+        text.title(chosen.name + worth, f"{chosen.summary} {_spread(chosen)}")
         switched = st.button(f"Switch {chosen.name} on", type="primary", help="For new calls through the proxy.")
         compared = st.button("Start an A/B with it", help="Half of new sessions get it, at random.")
     if switched or compared:
         with text.caught(), data.open() as store:
             if switched:
-                switch.put(store, chosen.name, scenario.options)
+                switch.put(store, chosen.name, result.scenario.options)
             else:
                 experiments.start(store, f"{chosen.name} {time.strftime('%Y-%m-%d %H.%M.%S')}", [OFF, chosen.name])
             links.go("experiments")
@@ -103,6 +104,8 @@ def _strategies(result: WhatIf, ranked: list[StrategyResult], chosen: StrategyRe
         | {"name": each.name + " *" * each.less_certain, "strategy": each.name}
         for each in ranked
     )
+    if not result.input_usd:
+        rows = rows.with_columns(saved_usd=None, net_saved_usd=None)
     about = "Predictions, best first. Click one to choose it."
     if clicked := table("Strategies", rows, COLUMNS, about=about, opens="strategy", chosen=chosen.name, shown=20):
         links.move(strategy=clicked)

@@ -3,6 +3,7 @@
 import polars as pl
 import streamlit as st
 
+from ctxmeter.insights.profile.labels import Category
 from ctxmeter.insights.views.nesting import nested
 from ctxmeter.insights.views.window import WindowView, window
 from ctxmeter.insights.wording import dollars, number, percent, tokens
@@ -16,6 +17,7 @@ from ctxmeter_dashboard.parts.table import Column, table
 COST = Column("Carrying cost", "usd", dollars, bar=theme.BLUE)
 SHARE = Column("Share", "share", percent)
 SIZES = (Column("Blocks", "blocks", number), Column("Size", "tokens", tokens), Column("Sent", "carried_tokens", tokens))
+UNSEEN = "Unseen: what receipts count beyond the visible blocks, such as a system prompt that a transcript omits."
 OWN_TOOLS = {"": "The agent's own tools"}
 SERVER = Column("Server", "server", wide=30, names=OWN_TOOLS)
 RANKINGS = {
@@ -48,13 +50,15 @@ def draw(data: Data) -> None:
     fullest = f" The fullest was {percent(of_limit)} of its model's limit." * bool(of_limit)
     text.note(f"Every call resends the whole window. The largest held {tokens(view.peak_tokens)} tokens.{fullest}")
     left, right = st.columns([3, 2])
-    with left, text.card("Where the input bill goes", "≈ By category, tool, and file or command. Click to zoom."):
+    with left, text.card("Where the input bill goes", "By category, tool, and file or command. Click to zoom."):
         size = "usd" if view.input_usd else "tokens"
         nodes = nested(view.parts.with_columns(tokens=pl.col("carried_tokens")), size)
         base.show(treemap(nodes, size, 440), "The input bill by category, tool, file and command")
     with right, text.card():
         columns = (blocks.CONTENT._replace(wide=70), SHARE, COST._replace(bar=""))
-        table("Categories", view.categories, columns, about="They add up to the input bill.", shown=20)
+        table("Categories", view.categories, columns, about="≈ Split by size; they add up to the input bill.", shown=20)
+        if Category.REMAINDER in view.categories["category"]:
+            text.note(UNSEEN)
     with text.card():
         _ranking(view)
     with text.card():

@@ -11,10 +11,29 @@ from ctxmeter_dashboard.theme import FAINT
 
 type Spec = dict[str, Any]
 
-DOLLARS: Spec = {"tickformat": "$,~f"}
+DOLLARS: Spec = {
+    "tickformatstops": [
+        {"dtickrange": [None, 0.009], "value": "$~f"},
+        {"dtickrange": [0.009, 0.9], "value": "$.2f"},
+        {"dtickrange": [0.9, None], "value": "$,~f"},
+    ]
+}
 TOKENS: Spec = {"tickformat": "~s"}
 SHARE: Spec = {"tickformat": ".1~%"}
-LEGEND: Spec = {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal", "title": None}
+LAYOUT: Spec = {
+    "margin": {"l": 0, "r": 8, "t": 8, "b": 0},
+    "legend": {
+        "orientation": "h",
+        "x": 0,
+        "y": 1.01,
+        "yanchor": "bottom",
+        "traceorder": "normal",
+        "font": {"size": 13},
+    },
+    "plot_bgcolor": "rgba(0, 0, 0, 0)",
+    "dragmode": False,
+    "hoverlabel": {"align": "left"},
+}
 
 
 def label(words: str) -> str:
@@ -27,17 +46,17 @@ def hover(texts: Iterable[str]) -> Spec:
 
 
 def axis(title: str = "", *kinds: Spec, **more: Any) -> Spec:
-    spec = {"title": {"text": title, "font": {"size": 13}}, "gridcolor": FAINT, "automargin": True, "fixedrange": True}
+    spec: Spec = {"gridcolor": FAINT, "automargin": True, "fixedrange": True}
+    if title:
+        spec["title"] = {"text": title, "font": {"size": 13}, "standoff": 14}
     for kind in kinds:
         spec |= kind
     return spec | more
 
 
 def figure(traces: Sequence[Spec], height: int = 280, **layout: Any) -> go.Figure:
-    margin = {"l": 0, "r": 8, "t": 8, "b": 0}
-    usual = {"height": height, "margin": margin, "legend": LEGEND, "dragmode": False, "hoverlabel": {"align": "left"}}
     # Plotly checks every value of every array, which takes longer than drawing a long session.
-    return go.Figure({"data": traces, "layout": usual | layout}, _validate=False)
+    return go.Figure({"data": traces, "layout": LAYOUT | {"height": height} | layout}, _validate=False)
 
 
 def show(chart: go.Figure, description: str) -> None:

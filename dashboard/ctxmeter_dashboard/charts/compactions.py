@@ -16,6 +16,7 @@ BILL_PARTS = {
     "reread_usd": ("Re-reads", theme.BLUE),
 }
 FEW_EVENTS = 15
+STEEP = 4
 
 
 def bills(events: pl.DataFrame) -> go.Figure:
@@ -81,7 +82,11 @@ def ceiling(curve: Curve) -> go.Figure:
         "hoverinfo": "skip",
     }
     x = axis("Ceiling, in tokens of context", type="category", tickangle=0)
-    return figure([recorded, predicted], xaxis=x, yaxis=axis("", DOLLARS, rangemode="tozero"))
+    if max(point.high_usd for point in points) > STEEP * curve.recorded_usd > 0:
+        y = axis("Log scale", type="log", dtick="D2", tickformat="$,~f")
+    else:
+        y = axis("", DOLLARS, rangemode="tozero")
+    return figure([recorded, predicted], xaxis=x, yaxis=y)
 
 
 def reasoning(points: pl.DataFrame, fit: Fit) -> go.Figure:
@@ -93,4 +98,4 @@ def reasoning(points: pl.DataFrame, fit: Fit) -> go.Figure:
     line = {"name": name, "mode": "lines", "x": sizes, "y": fitted, "line": {"color": theme.GREEN, "width": 3}}
     x, y = (axis(title, TOKENS, type="log", dtick="D2") for title in ("Context", "Reasoning tokens"))
     traces = [{"type": "scatter", "hoverinfo": "skip"} | each for each in (dots | values, line)]
-    return figure(traces, xaxis=x, yaxis=y | {"dtick": 1})
+    return figure(traces, xaxis=x, yaxis=y)

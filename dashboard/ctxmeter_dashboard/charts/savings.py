@@ -12,8 +12,8 @@ from ctxmeter_dashboard.charts.base import SHARE, Spec, axis, figure, hover, lab
 
 HEIGHT = 400
 ZERO: Spec = {"zeroline": True, "zerolinecolor": theme.GREY, "showgrid": True}
-LABEL_WIDTH, LABEL_HEIGHT = 0.2, 0.055
-"""The room that a point's name takes, as shares of the plot."""
+POINT_WIDTH, LABEL_WIDTH, LABEL_HEIGHT = 0.06, 0.35, 0.045
+"""The room that a point and its name take, as shares of the plot."""
 
 
 def tokens_beside_cost(strategies: Sequence[StrategyResult]) -> go.Figure:
@@ -29,7 +29,10 @@ def tokens_beside_cost(strategies: Sequence[StrategyResult]) -> go.Figure:
         bars("Tokens saved", theme.GREY, [each.nominal_saved for each in strategies]),
         bars("Cost saved", theme.GREEN, [each.cost_saved for each in strategies]),
     ]
-    x, y = axis("Share of the input", SHARE, ZERO), axis(autorange="reversed")
+    shares = [0, *(share or 0 for trace in traces for share in trace["x"])]
+    room = 0.17 * (max(shares) - min(shares)) or 0.01  # for the figures at the bars' ends
+    x = axis("Share of the input", SHARE, ZERO, range=[min(shares) - room, max(shares) + room])
+    y = axis(autorange="reversed", showgrid=False)
     return figure(traces, HEIGHT, xaxis=x, yaxis=y, bargap=0.2)
 
 
@@ -42,8 +45,7 @@ def saving_against_harm(strategies: Sequence[StrategyResult], chosen: str) -> go
         "mode": "markers+text",
         "x": harms,
         "y": savings,
-        "text": _spaced([each.name for each in ranked], harms, savings, widest),
-        "textposition": "middle right",
+        **_labels([each.name for each in ranked], harms, savings, widest),
         "cliponaxis": False,
         "marker": {
             "size": [15 if each.name == chosen else 10 for each in ranked],
@@ -55,20 +57,29 @@ def saving_against_harm(strategies: Sequence[StrategyResult], chosen: str) -> go
             for each in ranked
         ),
     }
-    x = axis("Edit anchors lost", SHARE, range=[-0.04 * widest, 1.25 * widest], showgrid=True)
+    x = axis("Edit anchors lost", SHARE, range=[-0.04 * widest, 1.35 * widest], showgrid=True)
     return figure([trace], HEIGHT, xaxis=x, yaxis=axis("Cost saved", SHARE, ZERO))
 
 
-def _spaced(names: list[str], xs: list[float], ys: list[float], width: float) -> list[str]:
-    """A name that would lie on an earlier one is left to the hover."""
+def _labels(names: list[str], xs: list[float], ys: list[float], width: float) -> Spec:
+    """Points that touch share one label. A label with a point or the zero line in its way goes above."""
     height = max(*ys, 0) - min(*ys, 0)
-    taken: list[tuple[float, float]] = []
-    shown = []
-    for name, x, y in zip(names, xs, ys, strict=True):
-        free = all(abs(x - u) > LABEL_WIDTH * width or abs(y - v) > LABEL_HEIGHT * height for u, v in taken)
-        shown.append(name if free else "")
-        taken += [(x, y)] * free
-    return shown
+
+    def beside(left: int, right: int, reach: float) -> bool:
+        return 0 <= xs[right] - xs[left] <= reach * width and abs(ys[right] - ys[left]) <= LABEL_HEIGHT * height
+
+    crowds: dict[int, list[str]] = {}
+    for index in sorted(range(len(names)), key=lambda index: -xs[index]):
+        first = next((other for other in crowds if beside(index, other, POINT_WIDTH)), index)
+        crowds.setdefault(first, []).append(names[index])
+    texts, places = [""] * len(names), ["middle right"] * len(names)
+    for index, crowd in crowds.items():
+        texts[index] = ", ".join(crowd) if len(crowd) < 3 else f"{crowd[0]} and {len(crowd) - 1} more"
+        if any(beside(index, other, LABEL_WIDTH) for other in crowds if other != index):
+            places[index] = "top center" if xs[index] > LABEL_WIDTH * width else "top right"
+        elif abs(ys[index]) < LABEL_HEIGHT * height:
+            places[index] = "top right"
+    return {"text": texts, "textposition": places}
 
 
 def changes(rows: Sequence[Row]) -> go.Figure:

@@ -13,7 +13,7 @@ from ctxmeter_dashboard import theme
 from ctxmeter_dashboard.charts.base import DOLLARS, TOKENS, Spec, axis, figure, hover
 
 HEIGHT = 500
-FEW_CALLS = 20
+FEW_CALLS = 16
 MARKS = (
     (pl.col("event") == EventKind.COMPACTION, "Compaction", "diamond", theme.VIOLET, 4),
     (pl.col("event") == EventKind.PRUNING, "Pruning", "diamond-open", theme.VIOLET, 4),
@@ -46,7 +46,14 @@ def timeline(calls: pl.DataFrame, chosen: int) -> go.Figure:
     return figure(
         [*drawn, _targets(calls)],
         HEIGHT,
-        xaxis=axis("Call", steps, anchor="y3", range=[0.5, calls.height + 0.5], fixedrange=False, tickformat=",d"),
+        xaxis=axis(
+            "Call",
+            steps,
+            anchor="y3",
+            range=[0.5, max(calls.height, FEW_CALLS) + 0.5],
+            fixedrange=False,
+            tickformat=",d",
+        ),
         yaxis=axis(window, TOKENS, domain=[0.47, 0.89], rangemode="tozero"),
         yaxis2=axis("Cache", TOKENS, domain=[0.24, 0.43], rangemode="tozero", nticks=4),
         yaxis3=axis("Cost", DOLLARS, domain=[0, 0.19], rangemode="nonnegative", nticks=4),
@@ -119,4 +126,4 @@ def _tip(call: Mapping[str, Any]) -> str:
 
 def _band(number: int) -> Spec:
     edges = {"x0": number - 0.5, "x1": number + 0.5, "y0": 0, "y1": 1, "yref": "paper"}
-    return {"type": "rect", **edges, "fillcolor": theme.FAINT, "line": {"width": 1, "color": theme.SLATE}}
+    return {"type": "rect", **edges, "line": {"width": 1.5, "color": theme.SLATE}}

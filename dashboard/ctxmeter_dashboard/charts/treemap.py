@@ -1,5 +1,9 @@
 """A whole, cut into its categories and further."""
 
+import re
+from collections.abc import Mapping
+from typing import Any
+
 import plotly.graph_objects as go
 import polars as pl
 
@@ -9,6 +13,8 @@ from ctxmeter_dashboard import theme
 from ctxmeter_dashboard.charts.base import figure, hover, label
 
 NAME_CHARS = 28
+ROOMY_SHARE = 0.15
+_LINE = re.compile(r".{1,12}(?:$|[ _-])|.+?(?:$|[ _-])")
 
 
 def treemap(nodes: pl.DataFrame, size: str, height: int) -> go.Figure:
@@ -16,14 +22,17 @@ def treemap(nodes: pl.DataFrame, size: str, height: int) -> go.Figure:
     rows = list(nodes.iter_rows(named=True))
     names = [row["name"] if row["parent"] else CATEGORY_TITLES[Category(row["name"])] for row in rows]
     amounts = [dollars(row[size]) if size == "usd" else tokens(row[size]) for row in rows]
+    parents = set(nodes["parent"])
     trace = {
         "type": "treemap",
         "ids": [label(row["id"]) for row in rows],
         "parents": [label(row["parent"]) for row in rows],
-        "labels": [label(shortened(name.rpartition("/")[2] or name, NAME_CHARS)) for name in names],
+        "labels": [
+            _heading(name, amount, row) if row["id"] in parents else f"{_wrapped(name)}<br>{amount}"
+            for name, amount, row in zip(names, amounts, rows, strict=True)
+        ],
         "values": nodes["own"].to_list(),
-        "text": amounts,
-        "textinfo": "label+text",
+        "textinfo": "label",
         "marker": {
             "colors": [theme.CATEGORY_COLOURS[row["category"]] for row in rows],
             "line": {"width": 0.7, "color": "rgba(255, 255, 255, 0.75)"},
@@ -31,7 +40,7 @@ def treemap(nodes: pl.DataFrame, size: str, height: int) -> go.Figure:
         },
         "tiling": {"pad": 2},
         "pathbar": {"visible": False},
-        "textfont": {"size": 13, "color": [theme.ink_on(theme.CATEGORY_COLOURS[row["category"]]) for row in rows]},
+        "textfont": {"size": 12, "color": [theme.ink_on(theme.CATEGORY_COLOURS[row["category"]]) for row in rows]},
         **hover(
             f"{shortened(name)}\n{percent(row['share'])} of the whole\n"
             f"{tokens(row['tokens'])} tokens, carried for {dollars(row['usd'])}"
@@ -39,4 +48,14 @@ def treemap(nodes: pl.DataFrame, size: str, height: int) -> go.Figure:
         ),
     }
     margin = {"l": 0, "r": 0, "t": 0, "b": 0}
-    return figure([trace], height, margin=margin, uniformtext={"minsize": 10, "mode": "hide"})
+    return figure([trace], height, margin=margin, uniformtext={"minsize": 11, "mode": "hide"})
+
+
+def _heading(name: str, amount: str, row: Mapping[str, Any]) -> str:
+    return label(shortened(name, NAME_CHARS)) + f" {amount}" * (row["share"] > ROOMY_SHARE)
+
+
+def _wrapped(name: str) -> str:
+    """A file's own name, on short lines, since a label that does not fit its box is hidden."""
+    short = shortened(name.rpartition("/")[2] or name, NAME_CHARS)
+    return "<br>".join(label(line.strip()) for line in _LINE.findall(short))

@@ -15,7 +15,7 @@ CONTENT = Column("Content", "category", names=CATEGORY_TITLES, colours=theme.CAT
 COLUMNS = (
     CONTENT,
     Column("From", "source", wide=22),
-    Column("Text", "preview", wide=38),
+    Column("Text", "preview", wide=38, names={"": "(no readable text)"}),
     Column("Size", "tokens", tokens),
     Column("Times sent", "calls", number),
     Column("Carrying cost", "usd", dollars, bar=theme.BLUE),
@@ -37,6 +37,4 @@ def _read(data: Data, block: int) -> None:
     elif block:
         text.say("It has no text to show: it is an image or hidden thinking, or its text was pruned.")
     else:
-        text.say(
-            "This is what the receipt holds beyond all that we saw, such as a system prompt missing from a transcript."
-        )
+        text.say("This is what the receipt counts beyond the visible blocks, such as a prompt that was not logged.")

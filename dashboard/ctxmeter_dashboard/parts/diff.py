@@ -5,6 +5,7 @@ from html import escape
 
 import streamlit as st
 
+from ctxmeter.insights.differences import Difference
 from ctxmeter.insights.views.comparing import Entry, Fate, spans
 from ctxmeter.insights.wording import counted, shortened
 from ctxmeter_dashboard.parts.text import clipped
@@ -22,7 +23,7 @@ _FORMS = {
 }
 
 
-def characters(old: str, new: str) -> str:
+def _characters(old: str, new: str) -> str:
     found = spans(old, new)
     shown = "".join(_FORMS[fate].format(clipped(words, SPAN_CHARS)) for fate, words in found[:MOST_SPANS])
     more = "<i> … and further changes</i>" * (len(found) > MOST_SPANS)
@@ -39,12 +40,29 @@ def show(entries: Sequence[Entry]) -> None:
     st.html("".join(_entry(entry, is_open=entry in opened) for entry in entries) or "<p>The prompt is empty.</p>")
 
 
+def side_by_side(edits: Sequence[Difference]) -> None:
+    """An edit usually replaces a text whole, which a diff would only strike out."""
+    parts = []
+    for place, edit in enumerate(edits[:MOST_ENTRIES]):
+        sides = "".join(
+            f'<div><p class="note">{who}, {counted(len(words), "character")}</p>'
+            f'<div class="captured" tabindex="0">{clipped(words, SPAN_CHARS)}</div></div>'
+            for who, words in (("The agent sent", edit.before), ("The provider got", edit.after))
+        )
+        parts.append(
+            f'<details class="change changed"{" open" * (place == 0)}>'
+            f'<summary>{escape(edit.what)}</summary><div class="sides">{sides}</div></details>'
+        )
+    more = f"<p>And {counted(len(edits) - MOST_ENTRIES, 'earlier edit')}.</p>" * (len(edits) > MOST_ENTRIES)
+    st.html("".join(parts) + more or "<p>Nothing that the model reads was changed.</p>")
+
+
 def _entry(entry: Entry, *, is_open: bool) -> str:
     fate, what, old, new = entry
     if fate in (Fate.UNCHANGED, Fate.FOLDED):
         return f'<div class="change unchanged">{escape(what)}{" unchanged" * (fate is Fate.UNCHANGED)}</div>'
     if fate is Fate.CHANGED:
-        body, opening = characters(old, new), ""
+        body, opening = _characters(old, new), ""
     else:
         body = f'<div class="captured">{clipped(old or new, SPAN_CHARS) or "<i>It has no readable text.</i>"}</div>'
         opening = escape(shortened(old or new, 160))

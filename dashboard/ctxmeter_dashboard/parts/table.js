@@ -16,7 +16,8 @@ function order(data, sort) {
 
 function addHeading(line, column, view, redraw) {
   const cell = add(line, "th", { className: column.figure ? "figure" : "", scope: "col" });
-  if (column.wide) cell.style.width = `${column.wide}%`;
+  if (column.title.length < 12) cell.style.whiteSpace = "nowrap";
+  cell.style.width = `${column.wide || 1}%`;
   const direction = view.sort?.title === column.title ? view.sort.direction : 0;
   if (direction) cell.ariaSort = direction > 0 ? "ascending" : "descending";
   const button = add(cell, "button", { textContent: column.title });

@@ -110,5 +110,13 @@ def _download(key: str, rows: pl.DataFrame, columns: Sequence[Column]) -> None:
 
     file = f"ctxmeter-{key}.csv"
     st.download_button(
-        "CSV", contents, file, "text/csv", f"csv-{key}", on_click="ignore", type="tertiary", size="small"
+        "CSV",
+        contents,
+        file,
+        "text/csv",
+        f"csv-{key}",
+        on_click="ignore",
+        type="tertiary",
+        icon=":material/download:",
+        size="small",
     )

@@ -52,6 +52,11 @@ def alert(words: str) -> None:
     st.html(f'<p class="alert" role="alert">{sentence(words)}</p>')
 
 
+def light(colour: str, words: str) -> None:
+    """A state, with its lamp."""
+    st.html(f'<p class="light"><i style="background: {colour}"></i>{escape(words)}</p>')
+
+
 def figures(*tiles: Figure) -> None:
     cells = (
         f'<div class="figure"><span>{term(label)}</span><strong>{escape(value)}</strong>'
