@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from enum import Flag, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 from ctxmeter.compressors import (
@@ -55,6 +56,7 @@ STEPS = (
 STEPS_FOR_A_READ = (Step(numbering.thin),)
 
 
+@lru_cache(maxsize=4)  # the what-if asks once for each strategy; callers leave the list as it is
 def shrink(body: str, origin: Origin, *, lossy: bool) -> list[Shrunk]:
     """The steps that made a difference, each working on the text of the one before."""
     done: list[Shrunk] = []
