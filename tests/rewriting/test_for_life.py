@@ -52,6 +52,11 @@ def propose_then_fail(*arguments):
 
 Editor.propose = propose_then_fail
 """
+UNMARKABLE = """
+from ctxmeter.wire import piece_edits
+
+piece_edits.with_marks = None
+"""
 
 
 def extends(before, after):
@@ -126,6 +131,19 @@ def test_a_running_thread_keeps_its_edits_without_the_ledger(upstream, store_pat
     assert (second_seen == second) == (fate == "locked")
     assert recall(NOTE.search(third_seen)[1]) == third
     assert all(extends(*pair) for pair in pairwise(line.answers))
+
+
+def test_texts_stand_even_if_a_directive_cannot_be_written(upstream, home):
+    (home / "unmarkable.py").write_text(UNMARKABLE)
+    with Proxy(upstream.url, ctxmeter_strategy="sliding-3") as proxy:
+        work, line = start(upstream, proxy)
+        for number in range(6):
+            run_tests(work, f"part{number}")
+    before = line.seen()
+    with Proxy(upstream.url, scripts=[ROOT / "addon.py", home / "unmarkable.py"]) as line.proxy:
+        finish(work)
+    assert NOTE.search(before[0]) and line.seen()[:-1] == before
+    assert "without our breakpoints" in line.proxy.log
 
 
 def test_a_session_can_move_between_proxies_that_share_a_ledger(upstream):

@@ -15,14 +15,14 @@ from ctxmeter.compressors.notes import Route
 from ctxmeter.compressors.places import launcher_path
 from ctxmeter.compressors.routes import choose_route, shell_route
 from ctxmeter.conversation import History, Identity, Purpose
-from ctxmeter.edits import Governor
+from ctxmeter.edits import Changes, Governor
 from ctxmeter.errors import CtxmeterError
 from ctxmeter.exchange import Exchange
 from ctxmeter.pipeline.rewriting import guard
 from ctxmeter.pipeline.rewriting.arms import Arms
 from ctxmeter.pipeline.rewriting.attempts import RECALLING, Attempt
 from ctxmeter.pipeline.rewriting.chains import Chains
-from ctxmeter.pipeline.rewriting.problems import BUSY, NO_NEW_EDITS, Problems
+from ctxmeter.pipeline.rewriting.problems import BUSY, NO_DIRECTIVES, NO_NEW_EDITS, Problems
 from ctxmeter.pipeline.rewriting.threads import LiveThreads
 from ctxmeter.store import originals
 from ctxmeter.store.ledger import BusyError, Ledger
@@ -73,8 +73,9 @@ class Engine:
             return None
         if request is None:
             return None
-        request, identity = self._chains.whole(request), Identity(purpose=Purpose.SIDE)
+        identity = Identity(purpose=Purpose.SIDE)
         with self._problems.counted(NO_NEW_EDITS):
+            request = self._chains.whole(request)
             identity = agents.identify(headers, request)
         thread = self._threads.find(request, identity, len(plain))
         attempt = Attempt(request, identity, thread, wire.provider_of(urlsplit(url).hostname or ""), time.time())
@@ -86,7 +87,7 @@ class Engine:
             may_edit = is_current and not resent and identity.purpose is Purpose.TURN and request.window.complete
             new = self._edit(attempt, orders) if may_edit and attempt.rewriting.strategy != strategies.OFF else None
             if new is None:
-                _write(attempt)
+                self._write_standing(attempt)
             if attempt.forwarded == plain:
                 attempt.forwarded = None
             with self._problems.counted(NO_NEW_EDITS):
@@ -162,6 +163,13 @@ class Engine:
         thread.editor.reset()
         return None
 
+    def _write_standing(self, attempt: Attempt) -> None:
+        """A directive that no longer fits costs at most the cache. A text left out could fail the call."""
+        with self._problems.counted(NO_DIRECTIVES):
+            _write(attempt)
+            return
+        _write(attempt, directives=False)
+
     def _rates(self, attempt: Attempt) -> prices.Rates | None:
         with suppress(CtxmeterError):  # the recorder reports a mistake in the rate cards
             if attempt.at - self._cards_read > RATE_CARD_SECONDS:
@@ -175,8 +183,10 @@ class Engine:
         return choose_route((block for entry in tools for block in entry.blocks), self._store)
 
 
-def _write(attempt: Attempt) -> None:
+def _write(attempt: Attempt, *, directives: bool = True) -> None:
     changes = None if attempt.request.signed else attempt.thread.editor.changes()
+    if changes and not directives:
+        changes = Changes(changes.texts, changes.appended)
     if changes is None:
         attempt.forwarded, attempt.headers = None, {}
     else:

@@ -7,6 +7,7 @@ from ctxmeter.errors import CtxmeterError
 
 FAULT = "forwarded without its edits: the ledger or ctxmeter failed"
 NO_NEW_EDITS = "given no new edits: the ledger or a strategy failed"
+NO_DIRECTIVES = "forwarded without our breakpoints and clearing: they could not be written"
 BUSY = "given no new edits: the ledger was busy"
 REJECTED = "rejected by the provider because of a new edit, which was withdrawn"
 STOPPED = "the last in its thread to get new edits"

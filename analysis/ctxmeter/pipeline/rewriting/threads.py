@@ -11,8 +11,9 @@ from ctxmeter.pipeline.rewriting.standing import Standing
 from ctxmeter.store.ledger import Ledger
 from ctxmeter.strategies.editor import Editor
 
-MOST_THREADS = 128
-MOST_BYTES = 48 * 2**20
+BUSY_CALLS = 128  # a thread that made one of the last so many calls is kept whatever its size
+IDLE_THREADS = 64
+IDLE_BYTES = 4 * 2**20  # of requests; with its indexes, a thread takes about ten times that
 RECENT_MESSAGES = 40
 EXTENDS_ITS_THREAD = (Purpose.TURN, Purpose.KEEPALIVE)
 
@@ -48,7 +49,9 @@ class LiveThreads:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._lock = threading.Lock()
-        self._by_age: dict[LiveThread, None] = {}
+        self._calls = 0
+        self._by_age: dict[LiveThread, int] = {}
+        """With the number of each one's latest call."""
         self._by_mark: dict[tuple[int, int], LiveThread] = {}
 
     def find(self, request: Request, identity: Identity, size: int) -> LiveThread:
@@ -64,14 +67,15 @@ class LiveThreads:
             thread = thread or LiveThread(self._ledger, identity)
             self._drop(thread)
             thread.marks, thread.size = marks[:4] + by_id, size + (thread.size if request.continues else 0)
-            self._by_age[thread] = None
+            self._by_age[thread] = self._calls = self._calls + 1
             self._by_mark.update(((key, mark), thread) for mark in thread.marks)
-            while len(self._by_age) > 1 and self._is_full():
-                self._drop(next(iter(self._by_age)))
+            self._make_room()
         return thread
 
-    def _is_full(self) -> bool:
-        return len(self._by_age) > MOST_THREADS or sum(thread.size for thread in self._by_age) > MOST_BYTES
+    def _make_room(self) -> None:
+        idle = [thread for thread, call in self._by_age.items() if call <= self._calls - BUSY_CALLS]
+        while len(idle) > IDLE_THREADS or sum(thread.size for thread in idle) > IDLE_BYTES:
+            self._drop(idle.pop(0))
 
     def _drop(self, thread: LiveThread) -> None:
         self._by_age.pop(thread, None)
