@@ -334,6 +334,8 @@ class Identity(Struct, omit_defaults=True):
     """Names the latest compaction in this history. It changes on the first call after each one."""
     pruning: str = ""
     """Likewise for pruning that the agent records but that the history does not show."""
+    summaries_after: tuple[int, ...] = ()
+    """For each compaction that a transcript logs between this call and the next, its summary's characters."""
 
 
 class Source(StrEnum):

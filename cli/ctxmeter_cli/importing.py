@@ -43,17 +43,11 @@ def _import(paths: list[Path]) -> ImportSummary:
     with Store() as store, ExitStack() as shown:
 
         @cache
-        def bar(label: str) -> Callable[[int, int], None]:
-            """Made only when there is something to show. It takes the place of the one before."""
-            shown.close()
-            return shown.enter_context(terminal.progress(label))
+        def bar() -> Callable[[int, int], None]:
+            """Made only when there is something to read."""
+            return shown.enter_context(terminal.progress("Reading"))
 
-        def progress(label: str) -> Callable[[int, int], None]:
-            return lambda done, total: bar(label)(done, total)
-
-        return import_files(
-            store, paths, _read_traffic, progress("Reading"), progress("Analysing"), os.cpu_count() or 1
-        )
+        return import_files(store, paths, _read_traffic, lambda done, total: bar()(done, total), os.cpu_count() or 1)
 
 
 def _say(text: str, file: TextIO | None = None) -> None:
@@ -81,7 +75,6 @@ def _list(lines: list[str], kind: str, most: int) -> None:
 
 
 def _show_result(summary: ImportSummary) -> None:
-
     if summary.new_calls:
         by_agent = ", ".join(f"{agent_named(name).title} {count:,}" for name, count in summary.new_calls.most_common())
         calls, files = counted(summary.new_calls.total(), "call"), counted(summary.files_read, "file")
@@ -102,7 +95,6 @@ def _show_result(summary: ImportSummary) -> None:
 
 
 def _show_where_we_looked(paths: Sequence[Path]) -> None:
-
     _say("Found nothing to import. Looked in:")
     for place in paths or usual_places():
         _say(f"  {place}")

@@ -2,10 +2,12 @@
 
 import sys
 from importlib import import_module
-
-import typer
+from typing import TYPE_CHECKING
 
 from ctxmeter.errors import CtxmeterError
+
+if TYPE_CHECKING:
+    import typer
 
 COMMANDS = {
     "run": "run",
@@ -31,7 +33,9 @@ COMMANDS = {
 }
 
 
-def build_app(names: list[str]) -> typer.Typer:
+def build_app(names: list[str]) -> "typer.Typer":
+    import typer
+
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
     @app.callback()
@@ -46,6 +50,10 @@ def build_app(names: list[str]) -> typer.Typer:
 def main() -> None:
     asked = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:
+        if asked == ["import"] and not any(argument.startswith("-") for argument in sys.argv[2:]):
+            from ctxmeter_cli.importing import run_import  # loading Typer takes longer than a repeated import
+
+            sys.exit(run_import(sys.argv[2:]))
         build_app(asked or list(COMMANDS))(prog_name="ctxmeter")
     except CtxmeterError as error:
         sys.exit(f"ctxmeter: {error}")

@@ -40,13 +40,36 @@ def test_spelling_changes_nothing(tmp_path, kind, spelling):
 
 
 @every_format
-def test_a_damaged_line_is_reported_but_a_half_written_last_one_is_not(tmp_path, kind):
+def test_a_damaged_line_is_reported_and_so_is_a_half_written_last_one(tmp_path, kind):
     log = two_turns(kind)
     lines = [json.dumps(line) for line in log.lines]
     lines.insert(2, lines[1][:25])
     calls, damage = read(tmp_path / "other.jsonl", "\n".join([*lines, '{"type": "us']))
     assert calls == log.calls(tmp_path)
-    assert [each.line for each in damage] == [3]
+    assert [each.line for each in damage] == [3, len(lines) + 1]
+    assert "cut short" in damage[1].reason
+
+
+def test_one_bad_message_in_a_gemini_document_costs_no_other(tmp_path):
+    head, *messages = two_turns(Gemini).lines
+    document = head | {"messages": [messages[0], {"id": "bad", "type": "user"}, *messages[1:]]}
+    calls, damage = read(tmp_path / "session.json", json.dumps(document, indent=2))
+    assert (len(calls), len(damage)) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "odd"),
+    [
+        (Claude, lambda line: line.update(forkedFrom=None)),
+        (Codex, lambda line: line.update(ordinal=None)),
+        (Pi, lambda line: line.get("message", {}).update(content=None)),
+    ],
+)
+def test_null_in_an_optional_field_costs_no_call(tmp_path, kind, odd):
+    log = two_turns(kind)
+    for line in log.lines:
+        odd(line)
+    assert len(log.calls(tmp_path)) == 2
 
 
 def test_half_of_an_emoji_does_not_cost_the_line(tmp_path):

@@ -6,8 +6,13 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 
+import zstandard
+
+from ctxmeter.insights import backlog
+from ctxmeter.insights.refresh import refresh
 from ctxmeter.pipeline.importing import import_files
 from ctxmeter.store.database import Store
 from tests.agents.scripted import Claude, Codex, Gemini, Opencode, Pi, tool, two_turns
@@ -148,6 +153,64 @@ def test_opencode_is_read_while_it_runs_and_only_its_changed_sessions(tmp_path):
     assert [problem.line for problem in summary.damaged] == [5]
 
 
+def test_a_compressed_rollout_is_read_and_counts_once_with_its_plain_self(tmp_path):
+    plain = two_turns(Codex).write(tmp_path / "rollout-1.jsonl")
+    (tmp_path / "rollout-1.jsonl.zst").write_bytes(zstandard.compress(plain.read_bytes()))
+    (tmp_path / "rollout-2.jsonl.zst").write_bytes(b"not compressed")
+    summary = imported(tmp_path)
+    assert (summary.new_calls, summary.known_calls) == ({"codex": 2}, 2)
+    assert "rollout-2.jsonl.zst cannot be decompressed" in str(*summary.failed)
+
+
+def test_a_fork_that_repeats_its_parents_last_count_does_not_bill_it_again(tmp_path):
+    parent = two_turns(Codex)
+    parent.write(tmp_path / f"rollout-{parent.id}.jsonl")
+    fork = Codex(100, history_base={"thread_id": parent.id, "end_ordinal_exclusive": 1000})
+    fork.total = parent.total
+    fork.user("Another way")
+    fork.lines.append(parent.lines[-1] | {"timestamp": fork.tick()})
+    fork.reply("Done", tokens=2000)
+    fork.write(tmp_path / f"rollout-{fork.id}.jsonl")
+    assert imported(tmp_path).new_calls == {"codex": 3}
+
+
+def test_an_opencode_reply_with_its_tokens_in_no_part_is_billed(tmp_path):
+    log = opencode_at(tmp_path / "opencode.db")
+    log.add("assistant", [], modelID="claude-sonnet-4-5", tokens={"input": 700, "output": 9})
+    log.add("assistant", [], modelID="claude-sonnet-4-5", tokens={"input": 0, "output": 0})
+    imported(log.path)
+    assert calls_by("fresh_tokens") == {5: 1, 700: 1}
+
+
+def test_a_repeat_loads_nothing_slow(tmp_path):
+    path = two_turns(Claude).write(tmp_path / "1.jsonl")
+    imported(path)
+    loaded = {line.split()[-1] for line in run_import(path, PYTHONPROFILEIMPORTTIME="1").stderr.splitlines()}
+    assert "ctxmeter.pipeline.importing" in loaded
+    assert not loaded & {"typer", "rich", "tiktoken", "sqlmodel", "polars", "ctxmeter.wire"}
+
+
+def test_the_analysis_that_an_import_leaves_is_the_same_when_shared(tmp_path, monkeypatch):
+    monkeypatch.setattr(backlog, "CALLS_WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    for kind in (Claude, Codex, Pi, Gemini):
+        two_turns(kind).write(tmp_path / f"{kind.__name__}.jsonl")
+    ids = sorted(imported(tmp_path).session_ids)
+    with Store() as store:
+
+        def wait_for_the_other_process(*_):
+            deadline = time.monotonic() + 60
+            while store.db.execute("SELECT count(DISTINCT session_id) FROM result").fetchone()[0] < len(ids):
+                assert time.monotonic() < deadline
+                time.sleep(0.1)
+
+        backlog.clear(store, ids, wait_for_the_other_process)
+        shared = sorted(store.db.execute("SELECT * FROM result"))
+        store.db.execute("DELETE FROM result")
+        refresh(store)
+        assert sorted(store.db.execute("SELECT * FROM result")) == shared != []
+
+
 def test_a_second_process_changes_no_figure(tmp_path, monkeypatch):
     monkeypatch.setattr("ctxmeter.pipeline.importing._BYTES_WORTH_A_PROCESS", 0)
     for kind in (Claude, Codex, Pi, Gemini):
@@ -156,6 +219,6 @@ def test_a_second_process_changes_no_figure(tmp_path, monkeypatch):
     for processes in (1, 2):
         with Store(tmp_path / f"{processes}.db") as store:
             import_files(store, [tmp_path / "history"], None, processes=processes)
-            stored.append([sorted(store.db.execute(f"SELECT * FROM {table}")) for table in ("block", "result")])
+            stored.append([sorted(store.db.execute(f"SELECT * FROM {table}")) for table in ("block", "call")])
     assert stored[0] == stored[1]
     assert all(stored[0])

@@ -83,3 +83,8 @@ def test_the_first_prompt_is_what_the_person_typed_or_else_their_command():
 def test_passages_join_to_the_text(pieces):
     for block in (text("".join(pieces)), result("".join(pieces))):
         assert "".join(passage.text for passage in split_user_text(block)) == block.text
+
+
+def test_opencodes_summary_is_known_by_its_first_and_last_headings():
+    assert is_summary(text("## Objective\n- Fix the till\n\n## Next Move\n1. Test\n\n## Relevant Files\n- till.py"))
+    assert not is_summary(text("## Objective\nFix the till"))

@@ -79,7 +79,7 @@ def test_a_codex_fork_that_only_names_its_history_gets_it_from_the_other_rollout
     parent.lines = [line | {"ordinal": number} for number, line in enumerate(parent.lines)]
     fork = Codex(500, history_base={"thread_id": parent.id, "end_ordinal_exclusive": end})
     fork.user("Two")
-    fork.reply("Done")
+    fork.reply("Done", tokens=1500)
     path = fork.write(tmp_path / "sessions/02/rollout-fork.jsonl")
     [alone] = read_transcript(path)
     assert (shown(alone), alone.request.window.complete) == ([["Two"]], False)

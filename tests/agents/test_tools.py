@@ -176,3 +176,17 @@ def test_no_arguments_raise(name, arguments):
 def test_deep_nesting_is_no_fault():
     assert use_of("Bash", {"command": "( " * 5000 + "cat a" + " )" * 5000}).reads == (FileSpan("a", Action.READ),)
     assert use_of("Read", "[" * 100_000).files == ()
+
+
+@pytest.mark.parametrize(
+    ("name", "agent", "server"),
+    [
+        ("github_create_issue", "opencode", "github"),
+        ("apply_patch", "opencode", ""),
+        ("skill", "opencode", ""),
+        ("get_weather", "unknown", ""),
+    ],
+)
+def test_opencode_names_an_mcp_tool_after_its_server_alone(name, agent, server):
+    use = tool_use(Block(Kind.TOOL_CALL, "{}", name), agent)
+    assert (mcp_server(name, agent), use.server, use.action is Action.MCP) == (server, server, bool(server))

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable
 from typing import Any
 
 from ctxmeter.agents.transcript import Record
-from ctxmeter.conversation import EMPTY, Api, Block, History, Kind, Message, Role, Section
+from ctxmeter.conversation import EMPTY, Api, Block, History, Identity, Kind, Message, Role, Section
 from ctxmeter.wire.apis import DIALECTS
 from ctxmeter.wire.parts import Parts
 
@@ -57,6 +57,12 @@ def joined(history: History, messages: Iterable[Message]) -> History:
         else:
             history = History(history, message)
     return history
+
+
+def note_summary(before: Iterable[Identity], summary: Message) -> None:
+    """Tells the latest call that a compaction followed it, since no later call may. `before` is newest first."""
+    if latest := next(iter(before), None):
+        latest.summaries_after += (sum(len(block.text) for block in summary.blocks),)
 
 
 def holds_results(message: Message | None) -> bool:

@@ -14,6 +14,7 @@ _INJECTED_OPENINGS = tuple(text for agent in AGENTS for text in (*agent.injected
 _SUMMARY_OPENINGS = tuple(text for agent in AGENTS for text in agent.summary_openings)
 _ANSWER_OPENINGS = tuple(text for agent in AGENTS for text in agent.answer_openings)
 _PRUNED = re.compile("|".join(agent.pruned_pattern for agent in AGENTS if agent.pruned_pattern))
+_BARE_SUMMARY = re.compile("|".join(agent.summary_pattern for agent in AGENTS if agent.summary_pattern))
 _REMINDER, _REMINDER_END = "<system-reminder>", "</system-reminder>"
 _COMMAND_PART = re.compile(r"<(command-name|command-args)>([^<]*)")
 _LONGEST_PRUNED = 8000
@@ -89,7 +90,9 @@ def _before_space(text: str, end: int) -> int:
 
 def is_summary(block: Block) -> bool:
     """Whether the block stands in for a history that was compacted."""
-    return block.kind is Kind.SUMMARY or (block.kind is Kind.TEXT and opens_with(block.text, _SUMMARY_OPENINGS))
+    if block.kind is not Kind.TEXT:
+        return block.kind is Kind.SUMMARY
+    return opens_with(block.text, _SUMMARY_OPENINGS) or bool(_BARE_SUMMARY.match(block.text))
 
 
 def is_pruned(block: Block) -> bool:

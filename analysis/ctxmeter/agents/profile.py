@@ -41,10 +41,14 @@ class Agent(NamedTuple):
     injected_openings: tuple[str, ...] = ()
     """How the user-role texts that it writes by itself begin."""
     summary_openings: tuple[str, ...] = ()
+    summary_pattern: str = ""
+    """A regular expression for a summary that it sends with no words of its own before it."""
     answer_openings: tuple[str, ...] = ()
     """How a tool's result begins when it carries the person's words."""
     pruned_pattern: str = ""
     """A regular expression for the stub that it leaves of an old tool result."""
+    mcp_pattern: str = ""
+    """A regular expression for the server in the name of a tool that is not its own, if `mcp` is no part of it."""
     transcripts: TranscriptFormat | None = None
 
 

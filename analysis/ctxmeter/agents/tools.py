@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import DecodeError, json
 
-from ctxmeter.agents.known import AGENTS, UNKNOWN
+from ctxmeter.agents.known import AGENTS, UNKNOWN, agent_named
 from ctxmeter.agents.patches import PATCH_OPENING, patch_use
 from ctxmeter.agents.shell import shell_use
 from ctxmeter.agents.syntax import script_calls
@@ -25,20 +25,24 @@ _MOST_REMEMBERED = 20_000
 _remembered: dict[int, ToolUse] = {}
 
 
-def tool_use(block: Block) -> ToolUse:
+def tool_use(block: Block, agent: str = "") -> ToolUse:
     """What a TOOL_CALL block does. Arguments that make no sense give a bare action, never an error."""
     use = _remembered.get(block.id)
     if use is None:
         if len(_remembered) >= _MOST_REMEMBERED:
             _remembered.clear()
         use = _remembered[block.id] = _block_use(block)
+    if agent and use.action is Action.OTHER and (server := mcp_server(block.name, agent)):
+        return ToolUse(Action.MCP, server=server)
     return use
 
 
-def mcp_server(tool: str) -> str:
-    """The server in a tool's name; empty for an agent's own tool."""
-    named = _MCP_NAME.match(tool)
-    return named[1] or named[2] if named else ""
+def mcp_server(tool: str, agent: str = "") -> str:
+    """The server in a tool's name; empty for an agent's own tool. Some names tell only if the agent is known."""
+    if named := _MCP_NAME.match(tool):
+        return named[1] or named[2]
+    pattern = agent_named(agent).mcp_pattern if agent and tool.lower() not in _ACTIONS else ""
+    return named[1] if pattern and (named := re.match(pattern, tool)) else ""
 
 
 def tool_action(tool: str) -> Action:

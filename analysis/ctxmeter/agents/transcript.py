@@ -1,12 +1,14 @@
 """A file of an agent's history: its records, and the lines that could not be read."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TextIO
 
+import zstandard
 from msgspec import DecodeError, Meta, convert, json
 
 from ctxmeter.errors import CtxmeterError
@@ -17,6 +19,7 @@ Count = Annotated[int, Meta(ge=0, le=10**12)]
 LONGEST_RECORD = 512 * 2**20
 """In characters."""
 
+_UNFINISHED = "cut short; if the agent is still writing it, the next import will read it"
 _FIRST_RECORDS = 30
 _OPENING_CHARACTERS = 400
 SHAPE_ERRORS = (
@@ -46,6 +49,8 @@ class Transcript:
         self.versions: dict[str, str] = {}
         """For a file of many sessions: each as it was when last read. The reader skips those, and updates this."""
         self.damage: list[Damage] = []
+        self.line = 0
+        """Where the record that is being read begins."""
 
     @cached_property
     def opening(self) -> str:
@@ -62,10 +67,11 @@ class Transcript:
         """Gives `take` every record. One that it cannot use is noted as damage, and the rest are still read."""
         with self._open() as file:
             for number, text in _record_texts(file):
+                self.line = number
                 if (record := _decoded(text)) is not None:
                     self.attempt(number, take, record)
-                elif text.endswith("\n") or self.path.suffix == ".json":  # otherwise the agent may still be writing it
-                    self.damage.append(Damage(number, "not a JSON object"))
+                else:
+                    self.damage.append(Damage(number, "not a JSON object" if text.endswith("\n") else _UNFINISHED))
 
     def attempt[T](self, number: int, take: Callable[[T], None], record: T) -> None:
         try:
@@ -74,8 +80,14 @@ class Transcript:
             detail = f"no field {error}" if isinstance(error, KeyError) else str(error)
             self.damage.append(Damage(number, f"not as the agent writes it ({detail[:120]})"))
 
-    def _open(self) -> TextIO:
-        return self.path.open(encoding="utf-8-sig", errors="replace")
+    @contextmanager
+    def _open(self) -> Iterator[TextIO]:
+        opener = zstandard.open if self.path.suffix == ".zst" else open  # Codex can compress its old rollouts
+        try:
+            with opener(self.path, "rt", encoding="utf-8-sig", errors="replace") as file:
+                yield file
+        except zstandard.ZstdError as error:
+            raise CtxmeterError(f"{self.path} cannot be decompressed: {error}") from error
 
 
 def _record_texts(file: TextIO) -> Iterator[tuple[int, str]]:

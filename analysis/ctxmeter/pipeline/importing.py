@@ -16,18 +16,18 @@ from ctxmeter.errors import CtxmeterError
 from ctxmeter.exchange import Exchange
 from ctxmeter.pipeline.importing_sources import TRAFFIC_SUFFIXES, SourceFile, find_files, reading_order, stamp_of
 from ctxmeter.store.database import Store
-from ctxmeter.store.imports import Imported, Stamp, State, last_import, note_import
+from ctxmeter.store.imports import Imported, Stamp, State, last_import, note_import, note_summaries
 
 if TYPE_CHECKING:
     from ctxmeter.pipeline.importing_helper import Helper
     from ctxmeter.pipeline.recorder import Recorder
 
-READERS = 1
+READERS = 2
 """Raise this when the readers learn to find more calls, so that files are read again."""
 
 _CALLS_AT_ONCE = 125  # no more than the responses that a recorder remembers
 _STEPS_AHEAD = 24
-_BYTES_WORTH_A_PROCESS = 20_000_000
+_BYTES_WORTH_A_PROCESS = 5_000_000
 
 type Progress = Callable[[int, int], None]
 type TrafficReader = Callable[[Path], Iterable[Exchange]]
@@ -67,13 +67,12 @@ def import_files(
     paths: Sequence[Path],
     read_traffic: TrafficReader,
     progress: Progress | None = None,
-    analysis_progress: Progress | None = None,
     processes: int = 1,
 ) -> ImportSummary:
-    """Stores and analyses the calls in these files and folders; with no paths, in the agents' own histories.
+    """Stores the calls in these files and folders; with no paths, in the agents' own histories.
 
-    `progress` is told of bytes, and `analysis_progress` of sessions. With more than one of `processes`, a large
-    import starts a second, which imports the main module again, as `multiprocessing` does.
+    `progress` is told of bytes. With more than one of `processes`, a large import starts a second, which imports
+    the main module again, as `multiprocessing` does. Sessions are analysed by the first report or page to need them.
     """
     files = [file for file in find_files(paths) if file.path != store.path.resolve()]
     importer = _Importer(store, read_traffic, {file.path for file in files})
@@ -88,7 +87,6 @@ def import_files(
             importer.read(file, stamp)
             done += stamp.size
         importer.catch_up()
-        importer.analyse(analysis_progress)
     return importer.summary
 
 
@@ -162,15 +160,6 @@ class _Importer:
         while len(self._waiting) > leaving:
             self._waiting.popleft()()
 
-    def analyse(self, progress: Progress | None) -> None:
-        from ctxmeter.insights.refresh import refresh
-
-        ids = sorted(self.summary.session_ids)
-        for done, session_id in enumerate(self._helper.share(self._store, ids) if self._helper else ids, 1):
-            refresh(self._store, [session_id])
-            if progress:
-                progress(done, len(ids))
-
     def _last_import(self, path: Path) -> Imported | None:
         last = last_import(self._store, str(path))
         return last if last and last.state.readers == READERS else None
@@ -209,7 +198,8 @@ class _Importer:
         for call in stored[len(stored) - added :]:
             summary.new_calls[call.identity.agent] += 1
             summary.output_too_low += call.reply.accuracy is Accuracy.OUTPUT_TOO_LOW
-        summary.session_ids |= self._recorder.changed_sessions
+        known = (call for call in calls if not call.id and call.identity.summaries_after)
+        summary.session_ids |= self._recorder.changed_sessions | note_summaries(self._store, known)
         self._recorder.changed_sessions.clear()
 
     def _fail(self, file: SourceFile, error: Exception) -> None:

@@ -1,4 +1,4 @@
-"""A second process for a large import. It counts tokens while the first reads and writes, then shares the analysis.
+"""A second process for a large import. It counts tokens while the first reads and writes.
 
 All of its work is optional: whatever it fails to do, the first process does.
 """
@@ -8,15 +8,13 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from ctxmeter.billing import tokens
 from ctxmeter.conversation import Block, Call
-from ctxmeter.store.database import Store
 
 _NO_PROCESS = (BrokenExecutor, NotImplementedError, OSError)
 
@@ -47,14 +45,6 @@ class Helper:
                     block.tokens = counts[block.text]
 
         return finish
-
-    def share(self, store: Store, session_ids: Iterable[int]) -> Iterable[int]:
-        """Analyses sessions from one end of the list, and yields those from the other for the caller to analyse."""
-        jobs = {session_id: self._submit(_analyse, store.path, session_id) for session_id in session_ids}
-        for session_id, job in reversed(jobs.items()):
-            if job and not job.cancel():
-                job.exception()  # waits; the caller then finds it done, or does it
-            yield session_id
 
     def _submit[T](self, work: Callable[..., T], *arguments: Any) -> Future[T] | None:
         try:
@@ -89,10 +79,3 @@ def _follow_parent(gc_threshold: tuple[int, int, int]) -> None:
 
 def _count(texts: list[str]) -> list[int]:
     return [tokens.count(text) for text in texts]
-
-
-def _analyse(store_path: Path, session_id: int) -> None:
-    from ctxmeter.insights.refresh import refresh  # not before the counting, which the parent waits for
-
-    with Store(store_path) as store:
-        refresh(store, [session_id])

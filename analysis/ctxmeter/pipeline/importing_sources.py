@@ -12,7 +12,7 @@ from ctxmeter.store.imports import Stamp
 
 TRAFFIC_SUFFIXES = (".flows", ".flow", ".mitm", ".har")
 
-_SUFFIXES = (".jsonl", ".json", ".db", *TRAFFIC_SUFFIXES)
+_SUFFIXES = (".jsonl", ".jsonl.zst", ".json", ".db", *TRAFFIC_SUFFIXES)
 _SKIPPED_FOLDERS = {".git", "node_modules"}
 _FIRST_TIME = re.compile(rb'"(?:timestamp|startTime)"\s*:\s*"([^"]+)')
 _OPENING_BYTES = 2**16

@@ -1,10 +1,12 @@
 """What each imported file was like when it was last read."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from msgspec import Struct, json
 
-from ctxmeter.store.database import Store
+from ctxmeter.conversation import Call
+from ctxmeter.store.database import Store, listed
 
 
 class Stamp(NamedTuple):
@@ -36,6 +38,24 @@ def last_import(store: Store, path: str) -> Imported | None:
 def note_import(store: Store, path: str, imported: Imported) -> None:
     row = (_text(path), *imported.stamp, json.encode(imported.state).decode())
     store.db.execute("INSERT OR REPLACE INTO source_file (path, size, mtime_ns, state) VALUES (?, ?, ?, ?)", row)
+
+
+def note_summaries(store: Store, calls: Iterable[Call]) -> set[int]:
+    """For calls that were stored before a compaction followed them. Returns the sessions that changed."""
+    sql = (
+        "UPDATE call SET identity = json_set(identity, '$.summaries_after', json(:sizes)) "
+        "WHERE (key = :key OR twin_key = :key) "
+        "AND coalesce(json_array_length(identity, '$.summaries_after'), 0) < json_array_length(:sizes) "
+        "RETURNING session_id"
+    )
+    changed = set()
+    for call in calls:
+        with store.transaction():
+            noted = store.db.execute(sql, {"key": call.key, "sizes": listed(call.identity.summaries_after)})
+            for (session_id,) in noted.fetchall():
+                store.db.execute("UPDATE session SET revision = revision + 1 WHERE id = ?", (session_id,))
+                changed.add(session_id)
+    return changed
 
 
 def _text(path: str) -> str:

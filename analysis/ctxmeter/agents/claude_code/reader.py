@@ -7,7 +7,7 @@ from ctxmeter.agents.claude_code.identity import NAME
 from ctxmeter.agents.claude_code.requests import RequestLog, Sent
 from ctxmeter.agents.claude_code.skills import SKILL_SETTINGS, runs_skill
 from ctxmeter.agents.claude_code.steps import Point, Step
-from ctxmeter.agents.content import anthropic_message, injected, string, with_results_cleared
+from ctxmeter.agents.content import anthropic_message, injected, note_summary, string, with_results_cleared
 from ctxmeter.agents.opening import distinct_mark, summary_mark
 from ctxmeter.agents.transcript import Count, Record, Transcript, counts, seconds
 from ctxmeter.conversation import EMPTY, Api, Call, Identity, Kind, Message, Purpose, Reply, Request, Role, Window
@@ -79,7 +79,7 @@ class _Log:
             case "progress", _ if line["data"].get("type") == "agent_progress":
                 self._embedded(line)
             case "system", "compact_boundary":
-                self.kept = self._kept(line.get("compactMetadata", {}).get("preservedSegment") or {})
+                self.kept = self._kept((line.get("compactMetadata") or {}).get("preservedSegment") or {})
             case "system", "microcompact_boundary":
                 self.cleared.update(line["microcompactMetadata"].get("compactedToolIds", ()))
                 return parent._replace(pruning=string(line["uuid"]))
@@ -101,6 +101,8 @@ class _Log:
         point = parent._replace(at=max(parent.at, seconds(line["timestamp"])))
         if line.get("isCompactSummary"):
             self.mark = distinct_mark(summary_mark(blocks[0]), self.mark)
+            earlier = (step.identity for step in reversed(self.steps) if step.receipt.input)
+            note_summary((each for each in earlier if each.thread == point.thread), message)
             point = point._replace(step=None, added=blocks if parent.step else parent.added + blocks, start=EMPTY)
             if self.kept:
                 point, self.kept = point._replace(start=point.history().extended(self.kept), added=()), []
@@ -143,7 +145,7 @@ class _Log:
         thread = parent.thread if purpose is Purpose.TURN else ""
         identity = Identity(
             NAME,
-            string(line.get("requestSessionId") or line.get("forkedFrom", {}).get("sessionId")) or self.session,
+            string(line.get("requestSessionId") or (line.get("forkedFrom") or {}).get("sessionId")) or self.session,
             thread,
             subagent=bool(thread),
             purpose=purpose,

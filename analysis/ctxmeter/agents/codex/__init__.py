@@ -42,5 +42,5 @@ AGENT = Agent(
     ),
     injected_openings=("# AGENTS.md instructions", identity.SUMMARY_REQUEST),
     summary_openings=identity.SUMMARY_OPENINGS,
-    transcripts=TranscriptFormat(_folders, ("**/rollout-*.jsonl",), f"{__name__}.reader"),
+    transcripts=TranscriptFormat(_folders, ("**/rollout-*.jsonl", "**/rollout-*.jsonl.zst"), f"{__name__}.reader"),
 )

@@ -12,7 +12,7 @@ from msgspec import Struct
 from ctxmeter.agents.codex.identity import NAME, window_mark
 from ctxmeter.agents.codex.threads import Lineage, Thread, rollout_of, time_in
 from ctxmeter.agents.codex.windows import compacted, extended, wrote_summary
-from ctxmeter.agents.content import message_in, provider_id, string
+from ctxmeter.agents.content import message_in, note_summary, provider_id, string
 from ctxmeter.agents.transcript import Count, Record, Transcript, counts, seconds
 from ctxmeter.conversation import (
     Api,
@@ -80,7 +80,7 @@ class _Log:
 
     def take(self, line: Record) -> None:
         kind, payload = line["type"], line.get("payload")
-        if payload is None or line.get("ordinal", 0) >= self.end:
+        if payload is None or (line.get("ordinal") or 0) >= self.end:
             return
         self.now = seconds(line["timestamp"])
         if kind == "response_item":
@@ -184,6 +184,9 @@ class _Log:
     def _compacted(self, payload: Record) -> None:
         self.window, self.asked, self.ready = compacted(self.window, payload), None, self.now
         self._thread().window += 1
+        note_summary(
+            (call.identity for call in reversed(self.calls)), self.window.messages.last or Message(Role.USER, ())
+        )
         if self.calls and wrote_summary(self.calls[-1].reply, payload):
             self.calls[-1].identity.purpose = Purpose.COMPACTION
 
@@ -196,6 +199,6 @@ class _Log:
         earlier = _Log((*self.paths, path), min(self.end, base["end_ordinal_exclusive"]))
         with suppress(OSError):
             Transcript(path).feed(earlier.take)
-            self.window, self.turn_starts = earlier.window, earlier.turn_starts
+            self.window, self.turn_starts, self.totals = earlier.window, earlier.turn_starts, earlier.totals
             if not self.lineage.own.parent:
                 self.lineage.own.window = earlier._thread().window

@@ -20,9 +20,9 @@ def time_in(uuid: str) -> float | None:
 
 def rollout_of(thread: str, near: Path) -> Path | None:
     homes = [folder.parent for folder in near.parents if folder.name in ROLLOUT_FOLDERS][:1]
-    elsewhere = (file for home in homes for name in ROLLOUT_FOLDERS for file in (home / name).rglob("*.jsonl"))
-    files = chain(near.parent.glob("*.jsonl"), elsewhere)
-    return next((file for file in files if thread and file.stem.endswith(thread)), None)
+    elsewhere = (file for home in homes for name in ROLLOUT_FOLDERS for file in (home / name).rglob("*.jsonl*"))
+    files = chain(near.parent.glob("*.jsonl*"), elsewhere)
+    return next((file for file in files if thread and file.name.partition(".jsonl")[0].endswith(thread)), None)
 
 
 @dataclass

@@ -1,12 +1,11 @@
 """Gemini CLI's chats: one JSON document or, in newer versions, lines that add, replace and remove messages."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from ctxmeter.agents.content import holds_results, joined, message_in, string
+from ctxmeter.agents.content import holds_results, joined, message_in, note_summary, string
 from ctxmeter.agents.gemini_cli.identity import FOLDER, NAME, compaction_mark
 from ctxmeter.agents.opening import stated_folder
 from ctxmeter.agents.transcript import Count, Record, Transcript, counts, seconds
@@ -40,14 +39,16 @@ def recognises(transcript: Transcript) -> bool:
 
 
 def read(transcript: Transcript) -> Iterator[Call]:
-    log = _Log(transcript.path)
+    log = _Log(transcript)
     transcript.feed(log.take)
+    log.follow_history()
     return iter(log.calls.values())
 
 
 class _Log:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, transcript: Transcript) -> None:
+        self.transcript = transcript
+        self.path = path = transcript.path
         self.calls: dict[str, Call] = {}
         self.session, self.thread = path.stem, ""
         # The chats are in a folder of their project's, and a subagent's one further down.
@@ -57,6 +58,7 @@ class _Log:
         self.asked: dict[str, tuple[History, float]] = {}
         self.settled: dict[str, History] = {}
         """The history up to each of the first entries, for as long as those do not change."""
+        self.marks = {""}
         self.ready = 0.0
 
     def take(self, record: Record) -> None:
@@ -70,6 +72,14 @@ class _Log:
         else:
             self._set(record.get("$set", record))
 
+    def follow_history(self) -> History:
+        """No line marks a compaction: only the history shows it."""
+        history = self._history()
+        if (mark := compaction_mark(history)) not in self.marks:
+            self.marks.add(mark)
+            note_summary((call.identity for call in reversed(self.calls.values())), next(iter(history)))
+        return history
+
     def _set(self, fields: Record) -> None:
         if "projectHash" in fields:
             self.session = string(fields["sessionId"])
@@ -78,7 +88,7 @@ class _Log:
         if "messages" in fields:
             self._remove(list(self.entries))
             for logged in fields["messages"]:
-                self._put(logged)
+                self.transcript.attempt(self.transcript.line, self._put, logged)
 
     def _patch(self, patch: Record) -> None:
         for update in (patch, *patch.get("updates", ())):
@@ -98,7 +108,7 @@ class _Log:
             return
         entry = _Entry(logged, _messages(logged))
         if logged["type"] == "gemini" and name not in self.asked:
-            self.asked[name] = self._history(), min(self.ready or at, at)
+            self.asked[name] = self.follow_history(), min(self.ready or at, at)
         self._unsettle(name)
         self.entries[name] = entry
         finished = (seconds(call["timestamp"]) for call in logged.get("toolCalls") or () if "timestamp" in call)
@@ -114,6 +124,8 @@ class _Log:
         self.project = self.project or (stated_folder(request, FOLDER) if not self.calls else "")
         identity = Identity(NAME, self.session, self.thread, subagent=bool(self.thread), project=self.project)
         identity.compaction = compaction_mark(history)
+        if name in self.calls:
+            identity.summaries_after = self.calls[name].identity.summaries_after
         key = f"{NAME}:{name}:{seconds(entry.logged['timestamp'])}"
         self.calls[name] = Call(key, started, request, reply, identity, Source.TRANSCRIPT, "google")
 

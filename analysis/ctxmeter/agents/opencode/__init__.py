@@ -39,5 +39,7 @@ AGENT = Agent(
         ask="question",
     ),
     injected_openings=(identity.SUMMARY_QUESTION, "Continue if you have next steps"),
+    summary_pattern=r"(?:---\s*)?## (?:Goal|Objective)\n(?s:.*)\n## Relevant [Ff]iles",
+    mcp_pattern=r"([^_]+)_.",
     transcripts=TranscriptFormat(_folders, ("opencode*.db",), f"{__name__}.reader"),
 )

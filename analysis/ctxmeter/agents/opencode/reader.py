@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct, field
 
-from ctxmeter.agents.content import joined, provider_id, string, with_results_cleared
+from ctxmeter.agents.content import joined, note_summary, provider_id, string, with_results_cleared
 from ctxmeter.agents.opencode import database
 from ctxmeter.agents.opencode.identity import NAME, compaction_mark
 from ctxmeter.agents.opencode.parts import output_of, prompt_of, results_of
@@ -94,6 +94,8 @@ class _Log:
         started = milliseconds(logged["time"]["created"])
         self._prune(started)
         step: list[Record] = []
+        if logged.get("tokens") and all(part["type"] != "step-finish" for part in parts):  # older versions' summaries
+            parts = [*parts, {"type": "step-finish", "tokens": logged["tokens"]}]
         for part in parts:
             step.append(part)
             if part["type"] == "tool" and (pruned := part["state"].get("time", {}).get("compacted")):
@@ -110,6 +112,7 @@ class _Log:
             self._compact(output_of(parts))
 
     def _compact(self, summary: Message) -> None:
+        note_summary((call.identity for call in reversed(self.calls)), summary)
         names = list(self.shown)
         kept = names[names.index(self.first_kept) :] if self.first_kept in self.shown else []
         history = joined(EMPTY, [*self.question, summary, *(message for name in kept for message in self.shown[name])])

@@ -28,7 +28,7 @@ def note(text: str) -> Message:
 
 
 def _content(content: Any) -> str | list[Record]:
-    return content if isinstance(content, str) else [_part(part) for part in content]
+    return content if isinstance(content, str) else [_part(part) for part in content or ()]
 
 
 def _part(part: Record) -> Record:

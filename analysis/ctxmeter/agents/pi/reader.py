@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from ctxmeter.agents.content import provider_id, string
+from ctxmeter.agents.content import note_summary, provider_id, string
 from ctxmeter.agents.opening import distinct_mark, summary_mark
 from ctxmeter.agents.pi.identity import BRANCH_OPENING, NAME, SUMMARY_OPENING
 from ctxmeter.agents.pi.messages import message_of, note
@@ -101,6 +101,7 @@ class _Log:
 
     def _compaction(self, entry: Record, point: Point) -> Point:
         summary = note(f"{SUMMARY_OPENING}\n\n<summary>\n{entry['summary']}\n</summary>")
+        note_summary((call.identity for call in reversed(self.calls) if call.identity.purpose is Purpose.TURN), summary)
         self._own_call(entry, point, Purpose.COMPACTION)
         mark = distinct_mark(summary_mark(summary.blocks[0]), point.compaction.mark if point.compaction else "")
         first_kept = entry.get("firstKeptEntryId", entry.get("firstKeptEntryIndex", point.entry))

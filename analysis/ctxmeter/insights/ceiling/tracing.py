@@ -180,7 +180,7 @@ class ThreadTracer:
         summary = max(compaction.summary_tokens, sum(receipt.output for receipt in receipts))
         return Seen(
             summary if receipts or summary >= SHORTEST_SUMMARY_TOKENS else None,
-            max(compaction.after_tokens - self._base, 0),
+            max((compaction.after_tokens or 0) - self._base, 0),
             read,
             fresh,
             rebuilt,

@@ -11,6 +11,7 @@ from ctxmeter.insights.profile.events import Event, EventKind, find_events
 from ctxmeter.insights.profile.labels import Category, Labeller
 from ctxmeter.insights.profile.misses import Miss, find_miss
 from ctxmeter.insights.profile.steps import Step, receipt_of, rules_of, steps_of
+from ctxmeter.insights.profile.unfollowed import unfollowed
 
 
 class Analysis:
@@ -18,7 +19,7 @@ class Analysis:
 
     def __init__(self, session: Session, passage_tags: tuple[str, ...] = ()) -> None:
         self.session = session
-        self.labeller = Labeller(session.project, passage_tags)
+        self.labeller = Labeller(session.project, passage_tags, session.agent)
 
     @cached_property
     def sizer(self) -> Sizer:
@@ -50,6 +51,10 @@ class Analysis:
     def compactions(self) -> list[Compaction]:
         """With prunings."""
         return [compaction for bills in self.bills for compaction in bills.compactions]
+
+    @property
+    def unfollowed(self) -> list[Compaction]:
+        return [row for thread in self.session.threads for row in unfollowed(thread, self.events[thread.id])]
 
     @property
     def rereads(self) -> list[Reread]:

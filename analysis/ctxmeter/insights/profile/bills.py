@@ -30,7 +30,8 @@ class Compaction(NamedTuple):
     kind: EventKind
     evidence: Evidence
     before_tokens: int
-    after_tokens: int
+    after_tokens: int | None
+    """None if no call follows. `call` is then the last before it."""
     cold: bool
     summary_tokens: int
     summary_estimated: bool

@@ -77,7 +77,8 @@ type Shares = list[tuple[Label, float]]
 class Labeller:
     """Give it a history's blocks in order, so that a result is known by the call before it."""
 
-    def __init__(self, project: str, passage_tags: tuple[str, ...] = ()) -> None:
+    def __init__(self, project: str, passage_tags: tuple[str, ...] = (), agent: str = "") -> None:
+        self._agent = agent
         self._tags = (*USUAL_PASSAGE_TAGS, *passage_tags)
         self.project = project
         self._tool_calls: dict[str, Block] = {}
@@ -103,7 +104,7 @@ class Labeller:
 
     def _split(self, block: Block, role: Role, opening: bool, call: Block | None) -> Shares:
         if block.kind is Kind.TOOL_DEFINITION:
-            return [(Label(Category.TOOL_DEFINITIONS, block.name, mcp_server(block.name)), 1.0)]
+            return [(Label(Category.TOOL_DEFINITIONS, block.name, mcp_server(block.name, self._agent)), 1.0)]
         if block.kind is Kind.TOOL_CALL:
             return self._by_file(Category.TOOL_ARGUMENTS, block)
         if block.kind in _BY_KIND:
@@ -126,11 +127,13 @@ class Labeller:
     def _result(self, text: str, block: Block, call: Block | None) -> Shares:
         content = kind_of(text, call)
         if call is None:
-            return [(Label(Category.TOOL_RESULTS, block.name, mcp_server(block.name), content=content), 1.0)]
+            return [
+                (Label(Category.TOOL_RESULTS, block.name, mcp_server(block.name, self._agent), content=content), 1.0)
+            ]
         return self._by_file(Category.TOOL_RESULTS, call, content)
 
     def _by_file(self, category: Category, call: Block, content: str = "") -> Shares:
-        use = tool_use(call)
+        use = tool_use(call, self._agent)
         spans = (*use.reads, *use.changes) if use.action is Action.READ or use.action in CHANGES else ()
         files = list(dict.fromkeys(self.path(span.path) for span in spans)) or [""]
         return [(Label(category, call.name, use.server, file, use.program, content), 1 / len(files)) for file in files]

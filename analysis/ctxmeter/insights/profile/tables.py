@@ -14,7 +14,7 @@ from ctxmeter.insights.profile.labels import Category, Label
 from ctxmeter.insights.profile.misses import Miss
 from ctxmeter.insights.profile.openings import Opening, opening_of
 
-METHOD = "4"
+METHOD = "5"
 """Change it with any change to how a table is computed, so that stored ones are redone."""
 DEAREST_BLOCKS = 25
 
@@ -77,7 +77,7 @@ def tables_of(session: Session, passage_tags: tuple[str, ...] = ()) -> dict[str,
         CallRow: [row for thread, steps in threads for row in call_rows(thread, steps)],
         Miss: analysis.misses,
         Opening: [opening for _, steps in threads if (opening := opening_of(steps, analysis.sizer))],
-        Compaction: analysis.compactions,
+        Compaction: [*analysis.compactions, *analysis.unfollowed],
         Flow: [flow for bills in analysis.bills for flow in bills.flows],
         Reread: analysis.rereads,
         Activity: [row for thread, steps in compacting for row in activity(thread, steps, analysis.compacted)],

@@ -9,7 +9,7 @@ import polars as pl
 from msgspec import structs
 
 from ctxmeter.conversation import Session, id_of
-from ctxmeter.insights import refresh
+from ctxmeter.insights import backlog, refresh
 from ctxmeter.insights.profile.analysis import Analysis
 from ctxmeter.insights.profile.calls import CallRow
 from ctxmeter.insights.profile.tables import TABLES, Columns, DearBlock, Part, columns, dearest, parts, tables_of
@@ -31,7 +31,7 @@ class Scope:
         self.session_ids = session_ids(store, selection)
         self._tags = refresh.passage_tags(store)
         self._tables: dict[type[Any], pl.DataFrame] = {}
-        refresh.refresh(store, self.session_ids, progress)
+        backlog.clear(store, self.session_ids, progress)
 
     @cached_property
     def calls(self) -> pl.DataFrame:

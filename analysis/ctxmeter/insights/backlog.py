@@ -1,0 +1,74 @@
+"""Analysing many sessions at once, as after an import. A second process works from the other end of the list.
+
+Its work is optional: whatever it has not done, the first process does.
+"""
+
+import gc
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from msgspec import Raw
+
+from ctxmeter.insights.profile.openings import Opening
+from ctxmeter.insights.profile.tables import TABLES
+from ctxmeter.insights.refresh import fingerprint, passage_tags, refresh
+from ctxmeter.store import results
+from ctxmeter.store.database import AMONG, Store, listed
+
+CALLS_WORTH_A_PROCESS = 2000
+OBJECTS_BETWEEN_COLLECTIONS = 100_000  # at the default, looking for cycles takes a fifth of the time
+
+
+def clear(store: Store, session_ids: list[int], progress: results.Progress | None = None) -> None:
+    """Does what `refresh` does."""
+    current = results.read(store, TABLES[Opening], fingerprint(passage_tags(store)), Raw, session_ids)
+    sql = f"SELECT session_id, count(*) FROM call WHERE session_id {AMONG} GROUP BY 1 ORDER BY 2 DESC"
+    calls = dict(store.db.execute(sql, (listed(each for each in session_ids if each not in current),)))
+    by_size = list(calls)
+    ordered = by_size[::2] + by_size[1::2][::-1]  # the two meet at the smallest, so little is done twice
+    is_large = len(calls) > 1 and sum(calls.values()) >= CALLS_WORTH_A_PROCESS
+    with ExitStack() as stack:
+        if is_large:
+            stack.enter_context(rare_collections())
+        if is_large and store.is_writable and (os.cpu_count() or 1) > 1:
+            with suppress(OSError):
+                stack.enter_context(_second_process(store.path, ordered[::-1]))
+        for done, session_id in enumerate(ordered, 1):
+            refresh(store, [session_id])
+            if progress:
+                progress(done, len(ordered))
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    usual = gc.get_threshold()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@contextmanager
+def _second_process(store_path: Path, session_ids: list[int]) -> Iterator[None]:
+    # -P keeps the modules in the user's project from being imported in place of ours.
+    command = [sys.executable, "-P", "-m", __name__, str(store_path)]
+    silent = subprocess.DEVNULL
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=silent, stderr=silent, text=True) as process:
+        try:
+            assert process.stdin
+            with process.stdin:
+                process.stdin.write(" ".join(map(str, session_ids)))
+            yield
+        finally:
+            process.kill()
+
+
+if __name__ == "__main__":
+    with Store(Path(sys.argv[1])) as opened, rare_collections():
+        for number in sys.stdin.read().split():
+            refresh(opened, [int(number)])
