@@ -17,7 +17,6 @@ from ctxmeter_cli.launch import routing, trust
 REACHED = "ctxmeter reached "
 DISTRUSTED = "ctxmeter distrusted for "
 LISTENING = re.compile(r"ctxmeter +listening on [\d.]+:(\d+)")
-IDLE_SECONDS = 7 * 24 * 3600  # mitmproxy's ten minutes would cut a slow reply, or a quiet WebSocket
 
 
 def mitmdump(folder: Path, options: Mapping[str, object]) -> list[str]:
@@ -52,7 +51,6 @@ class ProxyProcess:
             "ctxmeter_hosts": ",".join(hosts),
             "ssl_verify_upstream_trusted_ca": trust.upstream_bundle(env, folder),
             "ssl_verify_upstream_trusted_confdir": env.get("SSL_CERT_DIR"),
-            "tcp_timeout": IDLE_SECONDS,
         }
         self._command = [*mitmdump(folder, options), "-s", str(Path(__file__).with_name("companion.py"))]
         self._last_lines: deque[str] = deque(maxlen=5)
