@@ -40,7 +40,8 @@ def read_flows(path: Path) -> Iterator[Exchange]:
 def _exchanges(path: Path) -> Iterator[Exchange]:
     assembler = Assembler()
     with path.open("rb") as file:
-        is_flows = file.peek()[:1].isdigit() or not file.peek()  # each flow opens with its length
+        # Each flow opens with its length, and `mitmdump -w` leaves an empty file if there was none.
+        is_flows = file.peek()[:1].isdigit() or (not file.peek() and path.suffix.lower() != ".har")
         try:
             for flow in FlowReader(file).stream() if is_flows else har.read(file.read()):
                 for traffic in _traffic(flow) if isinstance(flow, http.HTTPFlow) else ():

@@ -7,9 +7,9 @@ import pytest
 from ctxmeter.errors import CtxmeterError
 from ctxmeter.wire import Reader
 from ctxmeter_addon import files
-from tests.proxy import ROOT
+from tests.proxy import ROOT, ctxmeter
 from tests.standin import Provider, Reply
-from tests.traffic import NOON, PATH, asking
+from tests.traffic import NOON, PATH, asking, rows
 
 SAMPLE = ROOT / "samples" / "flows" / "retrieval.flows"
 
@@ -66,6 +66,14 @@ def test_a_damaged_entry_is_named_and_costs_no_other(home):
     assert b"Two" in next(exchanges).request_body
     with pytest.raises(CtxmeterError, match="entry 1 is incomplete"):
         next(exchanges)
+
+
+def test_a_call_that_was_saved_without_a_body_is_reported_and_not_stored_as_free(home, store_path):
+    no_reply, no_request = answered("One"), answered("Two")
+    del no_reply["response"]["content"]["text"], no_request["request"]["postData"]
+    done = ctxmeter("import", saved(home, no_reply, no_request, answered("Three")), check=False)
+    assert (done.stdout + done.stderr).count("A body is missing") == 2
+    assert len(rows(store_path)) == 1
 
 
 def test_a_file_too_large_for_memory_gives_the_same_exchanges(monkeypatch):

@@ -35,6 +35,13 @@ def test_each_agents_flows_give_its_sessions_subagents_and_compactions(name, sto
     assert (totals["sessions"], len(subagents), totals["compactions"]) == FLOWS[name]
 
 
+def test_runs_of_one_script_stay_apart_in_one_store():
+    ctxmeter("import", CORPUS / "flows")
+    totals = json.loads(ctxmeter("report", "--json").stdout)["totals"]
+    sessions, _, compactions = map(sum, zip(*FLOWS.values(), strict=True))
+    assert (totals["sessions"], totals["compactions"]) == (sessions, compactions)
+
+
 @pytest.mark.parametrize("file", ["flows/codex-ws.flows", "providers/anthropic/llm-tools.har"])
 def test_mitmdump_and_import_read_a_file_alike(file, home, store_path, monkeypatch):
     replay(CORPUS / file)

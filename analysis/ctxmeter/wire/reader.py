@@ -13,6 +13,7 @@ from ctxmeter.wire.credentials import safe_url
 from ctxmeter.wire.encoding import decode
 from ctxmeter.wire.entries import EntryCache
 from ctxmeter.wire.hosts import provider_of
+from ctxmeter.wire.limits import UnreadableError
 from ctxmeter.wire.replies import read_reply
 from ctxmeter.wire.requests import read_request
 
@@ -51,6 +52,9 @@ class Reader:
             return self._polled(poll["id"], exchange)
         if dialect_at(path) is None or exchange.status in _REDIRECTS:
             return None
+        went_well = exchange.status == 200 and not (exchange.failure or exchange.client_aborted)
+        if went_well and not (exchange.request_body and exchange.response_body):
+            raise UnreadableError("A body is missing, as when a browser or a streaming proxy saves a call without it.")
         url, headers = exchange.url, exchange.request_headers
         body = decode(exchange.request_body, headers.get("content-encoding", ""))
         if (request := self.request(url, headers, body)) is None:
