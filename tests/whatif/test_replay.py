@@ -18,6 +18,7 @@ from ctxmeter.insights.whatif.study import Study
 from ctxmeter.strategies import Options, parse
 from ctxmeter.strategies.editor import Editor
 from ctxmeter.strategies.table import USUAL_TABLE
+from tests.shared import needs_shared
 from tests.whatif import plain
 from tests.whatif.sessions import BOUND, FREE, URL, Script, random_script, words
 
@@ -48,6 +49,7 @@ def test_the_plain_implementation_agrees(seed, model, name):
         assert (fast.anchors_lost, fast.references_lost) == slow[2:]
 
 
+@needs_shared  # for the vocabulary
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(("model", "name"), CASES[1:])
 def test_it_predicts_the_bill_of_the_rewritten_requests(seed, model, name):
