@@ -126,6 +126,17 @@ def test_a_copy_or_a_fork_counts_nothing_twice_and_the_original_keeps_its_calls(
     assert calls_by("session.key") == {"pi:pi-1": 2, "pi:fork": 1}
 
 
+def test_an_opencode_fork_leaves_the_original_its_calls(tmp_path):
+    log = opencode_at(tmp_path / "opencode.db")
+    log.session("fork")
+    log.run("INSERT INTO message SELECT id || 'f', 'fork', time_created, time_updated, data FROM message")
+    log.run("INSERT INTO part SELECT id || 'f', message_id || 'f', 'fork', data FROM part")
+    log.user("Another way")
+    log.reply("Done")
+    assert imported(log.path).known_calls == 1
+    assert calls_by("session.key") == {"opencode:first": 1, "opencode:fork": 1}
+
+
 def test_a_subagents_own_file_is_preferred_to_the_copy_in_its_parents(tmp_path):
     parent, child = two_turns(Claude), Claude(agentId="a7", isSidechain=True)
     child.clock = 50

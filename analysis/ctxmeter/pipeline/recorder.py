@@ -85,7 +85,10 @@ class Recorder:
         return row
 
     def _add_batch(self, batch: Sequence[Call]) -> int:
-        batch = list({call.key: call for call in batch}.values())
+        originals: dict[str, Call] = {}
+        for call in batch:
+            originals.setdefault(call.key, call)  # a fork's copies come later
+        batch = list(originals.values())
         version = self.store.foreign_changes()
         copies, wanted, content = self._prepare(batch)
         if not wanted and not any(call.source != copies[call.key].source for call in batch):
@@ -103,7 +106,7 @@ class Recorder:
         return sum(call.key not in copies for call in wanted)
 
     def _prepare(self, batch: Sequence[Call]) -> tuple[dict[str, Stored], list[Call], NewContent]:
-        copies = stored_copies(self.store, batch)
+        copies = stored_copies(self.store, batch, self._run)
         wanted = [call for call in batch if call.key not in copies or _is_better(call, copies[call.key])]
         return copies, wanted, NewContent(self.store, wanted)
 

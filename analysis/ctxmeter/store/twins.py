@@ -10,6 +10,7 @@ from ctxmeter.store.selection import CALLS_WITH_SESSIONS
 # A transcript's time can be that of the reply's end, and a reply can take many minutes.
 CLOCKS_APART_SECONDS = 1800.0
 ROUNDED_SECONDS = 0.01
+HOP_SECONDS = 2.0
 
 
 class Stored(NamedTuple):
@@ -23,7 +24,7 @@ class Stored(NamedTuple):
 _COLUMNS = "call.id, call.key, source, session_id, output_tokens"
 
 
-def stored_copies(store: Store, calls: Sequence[Call]) -> dict[str, Stored]:
+def stored_copies(store: Store, calls: Sequence[Call], run: str) -> dict[str, Stored]:
     """The stored copy of each call that has one, by the call's key."""
     keys = listed(call.key for call in calls)
     copies = {
@@ -36,7 +37,7 @@ def stored_copies(store: Store, calls: Sequence[Call]) -> dict[str, Stored]:
     claimed = {copy.id for copy in copies.values()}
     for call in calls:
         if call.key not in copies:
-            found = _same_capture(store, call) if call.source is Source.WIRE else []
+            found = _same_capture(store, call, run) if call.source is Source.WIRE else []
             if nearby - {call.source}:
                 found += _twins(store, call) or _summed_twins(store, call)
             if copy := next((each for each in found if each.id not in claimed), None):
@@ -50,22 +51,28 @@ def _has_calls(store: Store, source: Source, first: float, last: float) -> bool:
     return bool(store.db.execute("SELECT 1 FROM call WHERE source = ? AND started BETWEEN ? AND ?", span).fetchone())
 
 
-def _same_capture(store: Store, call: Call) -> list[Stored]:
-    """The same exchange saved in another format, which rounds its times."""
+def _same_capture(store: Store, call: Call, run: str) -> list[Stored]:
+    """The same exchange saved in another format, which rounds its times, or seen by a proxy behind another."""
     rows = store.db.execute(
-        f"SELECT {_COLUMNS} FROM call JOIN request ON request.id = request_id "
-        "WHERE source = ? AND started BETWEEN ? AND ? AND response_id = ? AND response_id != '' AND messages_id = ? "
-        "AND host = ? AND call.model = ? AND context_tokens = ?",
-        (
-            Source.WIRE,
-            call.started - ROUNDED_SECONDS,
-            call.started + ROUNDED_SECONDS,
-            call.reply.id,
-            call.request.window.messages.id,
-            call.host,
-            call.model,
-            call.context_tokens,
-        ),
+        f"SELECT {_COLUMNS} FROM call JOIN request ON request.id IN (request_id, forwarded_id) "
+        "WHERE source = :source AND started BETWEEN :at - :hop AND :at + :hop AND response_id = :id AND :id != '' "
+        "AND messages_id IN (:sent, :forwarded) AND host = :host AND call.model = :model AND context_tokens = :tokens "
+        "AND (abs(started - :at) <= :rounded "
+        "OR run != :run AND (started < :at) = (started + seconds > :at + :seconds))",
+        {
+            "source": Source.WIRE,
+            "at": call.started,
+            "seconds": call.seconds,
+            "hop": HOP_SECONDS,
+            "rounded": ROUNDED_SECONDS,
+            "run": run,
+            "id": call.reply.id,
+            "sent": call.request.window.messages.id,
+            "forwarded": call.billed_request.window.messages.id,
+            "host": call.host,
+            "model": call.model,
+            "tokens": call.context_tokens,
+        },
     )
     return [Stored(*row) for row in rows]
 
