@@ -65,7 +65,7 @@ def test_a_program_that_refuses_our_certificate_is_explained(behind_run):
             except requests.exceptions.SSLError: time.sleep(1)
         """
         done = finish(behind_run(code), SSL_CERT_FILE=str(standin.ca_file))
-    assert "refused the proxy's certificate for api.anthropic.com" in done.stderr
+    assert "hung up on the proxy's certificate for api.anthropic.com" in done.stderr
 
 
 def test_a_socks_proxy_is_refused_rather_than_bypassed(behind_run):

@@ -120,3 +120,11 @@ def test_a_rewritten_session_ends_with_a_command_that_resumes_it(tmp_path):
         standin.provider.script.replies.clear()
         assert FINISHED in bench.ctxmeter(*resume, *CLAUDE.command[1:], "Go on.").stdout
     assert (standin.receipts[-1].cache_read, standin.rejections) == (before, [])
+
+
+@isolated
+def test_a_subcommand_of_claude_code_is_not_turned_into_a_prompt(tmp_path):
+    bench = Bench(CLAUDE, tmp_path)
+    with bench.serving(Steps([])) as standin:
+        plain, behind = bench.run("claude", "logs", "x"), bench.ctxmeter("run", "--", "claude", "logs", "x")
+    assert (behind.returncode, behind.stdout, standin.receipts) == (plain.returncode, plain.stdout, [])

@@ -64,8 +64,8 @@ def _why_not(launched: Launch) -> str:
     proxy = launched.proxy
     if proxy.distrusted:
         return (
-            f"The program refused the proxy's certificate for {', '.join(sorted(proxy.distrusted))}: "
-            "it has to read SSL_CERT_FILE, REQUESTS_CA_BUNDLE or NODE_EXTRA_CA_CERTS."
+            f"The program hung up on the proxy's certificate for {', '.join(sorted(proxy.distrusted))}. "
+            "If it needed that host, it has to read SSL_CERT_FILE, REQUESTS_CA_BUNDLE or NODE_EXTRA_CA_CERTS."
         )
     if others := [host for host in proxy.reached if not wire.provider_of(host)]:
         return f"It reached {', '.join(others[:SHOWN_HOSTS])}. If one of these serves its model, add --host NAME."

@@ -1,6 +1,7 @@
 """What `run` knows about each agent's program: where its settings are, what to add to its command, how it resumes."""
 
 import json
+import re
 import subprocess
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -49,6 +50,8 @@ class Program:
 
 
 def _for_claude(needs: Needs) -> list[str]:
+    if re.fullmatch(r"[a-z][a-z-]*", "".join(needs.command[1:2])):
+        return []  # after an option, a subcommand such as `logs` would be sent to the model as a prompt
     # With "=", the option does not swallow the arguments after it.
     additions = [f"--allowedTools=Bash({needs.recall_command}:*)"]
     return additions + ([f"--settings={json.dumps({'env': needs.overridden})}"] if needs.overridden else [])
