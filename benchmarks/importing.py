@@ -23,6 +23,7 @@ from tests.shared import CORPUS, SHARED
 ROUNDS = 3
 COPIES = (1, 4)
 IMPORT = [sys.executable, "-m", "ctxmeter_cli", "import"]
+REPORT = [sys.executable, "-m", "ctxmeter_cli", "report", "--no-what-if"]
 FLOOR = """
 import json, pickle, sys, tiktoken
 files, texts = pickle.load(open(sys.argv[1], "rb"))
@@ -91,13 +92,16 @@ def first_import(folder, scratch):
     files = sorted(folder.rglob("*.json*"))
     texts = distinct_texts(files)
     (scratch / "floor").write_bytes(pickle.dumps((list(map(str, files)), texts)))
-    floor, ours = [], []
+    floor, ours, reports = [], [], []
     for number in range(ROUNDS):
         floor.append(run([sys.executable, "-c", FLOOR, scratch / "floor"]))
         ours.append(run([*IMPORT, folder], CTXMETER_DB=scratch / f"first{number}.db"))
+        reports.append(run(REPORT, CTXMETER_DB=scratch / f"first{number}.db"))
     size, text = sum(file.stat().st_size for file in files), sum(map(len, texts))
     row(f"Parse {len(files)} files ({size / 1e6:.0f} MB), tokenise {text / 1e6:.0f} MB of distinct text", median(floor))
-    row("First import into a new store, analysis included", median(ours), median(floor))
+    row("First import into a new store", median(ours), median(floor))
+    row("The first report after it, which analyses the sessions", median(reports))
+    row("The same report again", run(REPORT, CTXMETER_DB=scratch / "first0.db"))
 
 
 def growth(folder, scratch):

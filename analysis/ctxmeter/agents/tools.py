@@ -21,7 +21,7 @@ _ANCHOR_KEYS = ("old_string", "oldString", "oldText", "old_str", "old_text")
 _SCRIPT_TOOLS = ("exec", "codemode")
 _EDITOR_COMMANDS = {"view": Action.READ, "create": Action.WRITE}
 
-_MOST_REMEMBERED = 20_000
+_MOST_REMEMBERED = 5_000
 _remembered: dict[int, ToolUse] = {}
 
 

@@ -71,7 +71,7 @@ class Transcript:
                 if (record := _decoded(text)) is not None:
                     self.attempt(number, take, record)
                 else:
-                    self.damage.append(Damage(number, "not a JSON object" if text.endswith("\n") else _UNFINISHED))
+                    self.damage.append(Damage(number, "not a JSON object" if text[-1] in "\n}" else _UNFINISHED))
 
     def attempt[T](self, number: int, take: Callable[[T], None], record: T) -> None:
         try:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ctxmeter.pipeline.importing_helper import Helper
     from ctxmeter.pipeline.recorder import Recorder
 
-READERS = 2
+READERS = 1
 """Raise this when the readers learn to find more calls, so that files are read again."""
 
 _CALLS_AT_ONCE = 125  # no more than the responses that a recorder remembers
