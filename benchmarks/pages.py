@@ -29,7 +29,7 @@ from tests.traffic import Scene
 
 REPEATS = 3
 LONG_SESSION = 2000
-CALLS_BETWEEN_COMPACTIONS = 250
+CALLS_BETWEEN_CLEARS = 250
 
 
 def seconds(action, *arguments):
@@ -50,21 +50,23 @@ def page_timings(browser, path, calls):
         list(pool.map(partial(analyse, path), session_ids(store)))
         ceilings(store)
     with serving(path) as url, Visitor(browser, url) as visitor, Store(path) as store:
-        timings = {"Opening the dashboard": (seconds(visitor.open), seconds(visitor.open))}
+        timings = {"Loading the tab (first time, again)": (seconds(visitor.open), seconds(visitor.open))}
         tour = [*PAGES[1:], PAGES[0]]
         changed, unchanged = [], []
         for _ in range(REPEATS):
-            add_a_call(store)
-            changed.append([seconds(visitor.go, title) for title in tour])
+            changed.append([after_a_call(store, visitor, title) for title in tour])
+            for title in tour:
+                visitor.go(title)
             unchanged.append([seconds(visitor.go, title) for title in tour])
         for index, title in enumerate(tour):
             timings[title] = tuple(statistics.median(run[index] for run in runs) for runs in (changed, unchanged))
     return timings
 
 
-def add_a_call(store):
+def after_a_call(store, visitor, title):
     """So that the dashboard can use no answer that it has kept."""
     Scene(Recorder(store), time.time()).ask([f"Is it {time.time()} yet?"], "Nearly.")
+    return seconds(visitor.go, title)
 
 
 def long_session_timings(browser, path):
@@ -73,7 +75,7 @@ def long_session_timings(browser, path):
             scene, history = Scene(Recorder(store)), []
             headers = {"user-agent": "claude-cli/2.1.0", "x-claude-code-session-id": "long"}
             for number in range(LONG_SESSION):
-                history = history if number % CALLS_BETWEEN_COMPACTIONS else [f"Go on from step {number}."]
+                history = history if number % CALLS_BETWEEN_CLEARS else [f"Go on from step {number}."]
                 history = scene.read(history, f"module{number}.py", headers=headers)
         refresh(store)
     with serving(path) as url, Visitor(browser, url) as visitor:

@@ -13,7 +13,7 @@ from ctxmeter.insights.wording import counted
 from ctxmeter.store import health
 from ctxmeter.store.database import Store
 from ctxmeter.store.sessions import session_ids
-from ctxmeter_dashboard import filters, links, theme
+from ctxmeter_dashboard import filters, importing, links, theme
 from ctxmeter_dashboard.app_pages import cache, compaction, experiments, overview, sessions, welcome, whatif, window
 from ctxmeter_dashboard.data import Data
 from ctxmeter_dashboard.parts import text
@@ -64,11 +64,12 @@ def draw(own_store: Path, demo_store: Path, samples: Sequence[Path]) -> None:
 
 def _frame(screen: Screen, own_store: Path, demo_store: Path, samples: Sequence[Path]) -> None:
     bar = st.container(horizontal=True, vertical_alignment="center", key="filters")
+    imported = importing.finished(own_store)
     data = _data(own_store)
     offers_demo = samples and (st.session_state.get("demo") or "demo" in st.query_params or not data.stamp.sessions)
     if offers_demo and bar.toggle("Scripted demo", key="demo", bind="query-params"):
-        with st.container():
-            welcome.load_demo(demo_store, samples)
+        importing.start(demo_store, samples, again=False)
+        imported = importing.finished(demo_store)
         data = _data(demo_store)
     if data.stamp.sessions:
         with bar:
@@ -81,9 +82,10 @@ def _frame(screen: Screen, own_store: Path, demo_store: Path, samples: Sequence[
         elif data.stamp.sessions:
             text.finding("No call matches these filters.")
         else:
-            welcome.draw(data, has_demo=bool(samples))
-        if data.stamp.sessions:
-            welcome.show_import_problems()
+            welcome.draw(data, has_demo=bool(samples), has_looked=imported is not None)
+    if imported and imported.problems:
+        with st.expander(f"The import had {counted(len(imported.problems), 'problem')}"):
+            text.captured("\n".join(imported.problems))
 
 
 def _data(path: Path) -> Data:

@@ -16,7 +16,7 @@ def draw(data: Data) -> Selection:
     held = data.get(extent)
     dates = st.date_input(
         "Dates",
-        (),
+        [],
         min_value=date(2020, 1, 1),
         format="YYYY-MM-DD",
         key="dates",

@@ -30,6 +30,7 @@ TERMS = {
     "Tokens saved": "Of all input tokens. This is the figure that ignores the cache.",
     "Cost saved": "Of the input bill, after the cache misses that the edits cause.",
     "Of the whole bill": "The saving as a share of the bill with output included.",
+    "Of message content": "The saving as a share of what the messages cost, without tools and system prompt.",
     "With no cache": "The share of input cost that it would save if the provider had no cache.",
     "Anchors lost": "File edits whose quoted text the model would no longer have seen.",
     "References lost": "Names in the next tool call that the model would no longer have seen.",

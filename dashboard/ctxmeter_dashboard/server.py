@@ -11,6 +11,8 @@ from pathlib import Path
 
 import streamlit as st
 import uvicorn
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Receive, Scope, Send
 from streamlit.web.bootstrap import load_config_options
 
 from ctxmeter.errors import CtxmeterError
@@ -47,6 +49,17 @@ def listen(port: int | None) -> socket.socket:
     raise CtxmeterError(f"{taken} in use or not allowed. Choose another with --port.")
 
 
+def uncompressed(inner: ASGIApp) -> ASGIApp:
+    """Compressing megabytes of scripts takes far longer than sending them over loopback."""
+
+    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            del MutableHeaders(scope=scope)["accept-encoding"]
+        await inner(scope, receive, send)
+
+    return answer
+
+
 def run(store: Path, port: int | None, open_browser: bool, samples: Sequence[Path]) -> None:
     Store(store).close()  # a store that cannot be used is refused here, in the terminal
     with listen(port) as listener, tempfile.TemporaryDirectory(prefix="ctxmeter-demo-") as scratch:
@@ -56,7 +69,7 @@ def run(store: Path, port: int | None, open_browser: bool, samples: Sequence[Pat
         def draw() -> None:
             app.draw(store, Path(scratch) / "demo.db", samples)
 
-        config = uvicorn.Config(guarded(st.App(draw)), log_level="error", timeout_graceful_shutdown=2)
+        config = uvicorn.Config(guarded(uncompressed(st.App(draw))), log_level="error", timeout_graceful_shutdown=2)
         url = f"http://{ADDRESS}:{port}"
         # Uvicorn raises the signal again once it has stopped, which would skip the caller's clean-up.
         before = signal.signal(signal.SIGTERM, signal.default_int_handler)

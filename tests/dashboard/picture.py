@@ -19,9 +19,9 @@ def main(target):
         visitor.open("Sessions").rows("Sessions").filter(has_text=SESSION).click()
         visitor.rows("Blocks").first.wait_for()
         visitor.ready("Sessions").page.mouse.move(0, 0)
-        card = visitor.page.locator(".st-key-calls").bounding_box()
+        card = visitor.page.locator(".st-key-scrubber-row").bounding_box()
         visitor.page.screenshot(
-            path=target, clip={"x": 0, "y": 0, "width": 1280, "height": card["y"] + card["height"] + 12}
+            path=target, clip={"x": 0, "y": 0, "width": 1280, "height": card["y"] + card["height"] + 4}
         )
 
 

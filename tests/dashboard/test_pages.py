@@ -184,6 +184,8 @@ def test_a_session_is_found_opened_and_looked_into(visitor):
     page.get_by_role("option", name="Subagent").click()
     expect(heading).not_to_contain_text(f"of {calls}")
     check(visitor.ready("Sessions"))
+    page.go_back()
+    expect(heading).to_contain_text(f"Call 11 of {calls}")
 
 
 def test_the_what_if_takes_parameters_and_another_rate_card(visitor):

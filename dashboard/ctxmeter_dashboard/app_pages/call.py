@@ -46,7 +46,7 @@ def _receipt(call: Mapping[str, Any]) -> str:
         call["model"],
         call["purpose"] != Purpose.TURN and f"a {call['purpose']} call",
         call["outcome"] != Outcome.OK and call["outcome"],
-        not call["complete"] and "part of its window was not seen",
+        "" if call["complete"] else "part of its window was not seen",
         call["paused"] and f"after a pause of {duration(call['idle_seconds'])}",
         ", ".join(f"{tokens(call[f'{column}_tokens'])} {name}" for name, column in counts.items()),
     )

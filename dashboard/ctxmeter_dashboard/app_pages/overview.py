@@ -23,6 +23,7 @@ MODELS = (
     Column("Model", "model", wide=50),
     Column("Calls", "calls", number),
     Column("Hit rate", "hit_rate", percent),
+    *(Column(name, f"{part}_usd", dollars) for part, (name, _) in theme.RECEIPT_PARTS.items()),
     Column("Spend", "cost_usd", dollars, bar=theme.SLATE),
 )
 
@@ -43,15 +44,12 @@ def draw(data: Data) -> None:
         about, empty = "Click a cause for its evidence.", "No priced cache miss or re-read."
         if cause := table("Waste by cause", view.waste, WASTE, about=about, empty=empty, opens="cause", shown=6):
             links.go("compaction") if cause == "rereads" else links.go("cache", cause=cause)
-    left, right = st.columns([3, 2])
-    with left, text.card():
-        table("Models", view.by_model, MODELS, shown=6)
-    with right:
-        with text.card("The same tokens at other prices"):
+    with text.card():
+        table("Models", view.by_model, MODELS, shown=5)
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             _reprice(data)
-        if view.caveats:
-            with text.card("What the figures leave out"):
-                text.note(*view.caveats)
+    if view.caveats:
+        text.note(*view.caveats)
     with actions:  # last, since the first time it has to replay every session
         _actions(remembered((data.path, advice, data.selection), data.stamp, lambda: _advice(data))[:ACTIONS])
 
@@ -91,8 +89,6 @@ def _actions(actions: list[Action]) -> None:
 
 
 def _reprice(data: Data) -> None:
-    if model := filters.any_model(data, "prices", "Pick or type a model"):
+    if model := filters.any_model(data, "prices", "At another model's prices: pick or type"):
         with text.caught():
             text.say(data.view(reprice, model).finding)
-    else:
-        text.note("Any model with a known price, or with a rate card of your own.")

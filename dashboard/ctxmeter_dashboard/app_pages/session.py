@@ -67,7 +67,7 @@ def _calls(data: Data, session: int, view: Timeline) -> None:
     lane = named["lane"][0] if named.height else view.threads["lane"][0]
     calls = view.calls.filter(lane=lane)
     chosen = (named if named.height else calls).row(-1, named=True)
-    with st.container(border=True, gap="xsmall", key="calls"):
+    with text.card():
         with st.container(horizontal=True, vertical_alignment="center"):
             text.title("Call by call", "Click a call to look inside it. Drag to zoom; double-click to zoom out.")
             if view.threads.height > 1:
@@ -75,8 +75,8 @@ def _calls(data: Data, session: int, view: Timeline) -> None:
         point = base.clickable(chart(calls, chosen["number"]), "Window, cache and cost by call", f"timeline-{lane}")
         if point:
             links.move(call=calls.filter(number=round(point["x"]))["call"][0])
-        if calls.height > 1:
-            _scrubber(calls, chosen["number"])
+    if calls.height > 1:
+        _scrubber(calls, chosen["number"])
     call.draw(data, session, chosen, calls.height)
 
 
@@ -99,7 +99,7 @@ def _scrubber(calls: pl.DataFrame, chosen: int) -> None:
         st.query_params["call"] = calls["call"][(wanted or st.session_state["scrubber"]) - 1]
 
     st.session_state["scrubber"] = chosen
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False, key="scrubber-row"):
         st.button("Previous", on_click=choose, args=[chosen - 1], disabled=chosen == 1, size="small")
         st.slider("Call", 1, calls.height, key="scrubber", on_change=choose, label_visibility="collapsed")
         st.button("Next", on_click=choose, args=[chosen + 1], disabled=chosen == calls.height, size="small")

@@ -6,6 +6,7 @@ import polars as pl
 import streamlit as st
 from msgspec import structs
 
+from ctxmeter.insights.refresh import passage_tags
 from ctxmeter.insights.whatif import sentences
 from ctxmeter.insights.whatif.results import Scenario, StrategyResult, WhatIf
 from ctxmeter.insights.whatif.summary import what_if
@@ -31,6 +32,7 @@ COLUMNS = (
     Column("Cost saved", "cost_saved", percent),
     Column("Saving", "saved_usd", dollars),
     Column("Of the whole bill", "cost_saved_of_total", percent),
+    Column("Of message content", "cost_saved_of_messages", percent),
     Column("With no cache", "cost_saved_no_cache", percent),
     Column("Anchors lost", "anchors_lost", percent),
     Column("References lost", "references_lost", percent),
@@ -52,7 +54,10 @@ def draw(data: Data) -> None:
     left, right = st.columns(2)
     with left, text.card("Tokens saved are not dollars saved", "Changing a cached message re-bills all that follows."):
         base.show(savings.tokens_beside_cost(ranked), "Tokens and cost saved by each strategy")
-    with right, text.card("Saving against harm", "Best at the top left: cheap, and the agent keeps what it edits."):
+    with (
+        right,
+        text.card("Saving against harm", "Top left is best. An anchor is the text that a file edit has to quote."),
+    ):
         base.show(savings.saving_against_harm(ranked, chosen.name), "Cost saved against edit anchors lost")
     with text.card():
         _strategies(result, ranked, chosen)
@@ -78,14 +83,18 @@ def _offer(data: Data, chosen: StrategyResult, result: WhatIf) -> None:
     worth = f": {dollars(chosen.net_saved_usd)} net of harm" * bool(result.input_usd)
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         text.title(chosen.name + worth, f"{chosen.summary} {_spread(chosen)}")
-        switched = st.button(f"Switch {chosen.name} on", type="primary", help="For new calls through the proxy.")
+        about = "For new calls through the proxy, with these parameters."
+        switched = st.button(
+            f"Switch {chosen.name} on", type="primary" if chosen is result.best else "secondary", help=about
+        )
         compared = st.button("Start an A/B with it", help="Half of new sessions get it, at random.")
     if switched or compared:
         with text.caught(), data.open() as store:
-            if switched:
-                switch.put(store, chosen.name, result.scenario.options)
-            else:
+            if compared:
                 experiments.start(store, f"{chosen.name} {time.strftime('%Y-%m-%d %H.%M.%S')}", [OFF, chosen.name])
+            # The proxy gets the parameters that were replayed; the user's tags are not among them, and stay.
+            options = structs.replace(result.scenario.options, passage_tags=passage_tags(store))
+            switch.put(store, chosen.name if switched else switch.get(store).strategy, options)
             links.go("experiments")
 
 

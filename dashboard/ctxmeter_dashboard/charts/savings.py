@@ -10,9 +10,9 @@ from ctxmeter.insights.wording import dollars, percent
 from ctxmeter_dashboard import theme
 from ctxmeter_dashboard.charts.base import SHARE, Spec, axis, figure, hover, label
 
-HEIGHT = 400
+HEIGHT = 470
 ZERO: Spec = {"zeroline": True, "zerolinecolor": theme.GREY, "showgrid": True}
-POINT_WIDTH, LABEL_WIDTH, LABEL_HEIGHT = 0.06, 0.35, 0.045
+POINT_WIDTH, LABEL_WIDTH, LABEL_HEIGHT = 0.06, 0.35, 0.038
 """The room that a point and its name take, as shares of the plot."""
 
 
@@ -48,6 +48,7 @@ def saving_against_harm(strategies: Sequence[StrategyResult], chosen: str) -> go
         **_labels([each.name for each in ranked], harms, savings, widest),
         "cliponaxis": False,
         "marker": {
+            "opacity": 1,
             "size": [15 if each.name == chosen else 10 for each in ranked],
             "color": [theme.GREEN if each.name == chosen else theme.SLATE for each in ranked],
         },

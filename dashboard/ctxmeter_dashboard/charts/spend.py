@@ -51,7 +51,7 @@ def _hit_rates(rows: pl.DataFrame, x: str, names: list[str]) -> Spec:
 def hit_rate(over: Periods) -> go.Figure:
     names = [f"{start:{NAMES[over.unit]}}" for start in over.rows["period"]]
     trace = _hit_rates(over.rows, "period", names) | {"type": "scatter", "mode": "lines+markers", "cliponaxis": False}
-    trace["marker"]["size"] = 8
+    trace["marker"] = {"color": theme.TEAL, "size": 8}
     return figure([trace], 200, xaxis=_time_axis(over), yaxis=axis("", SHARE, range=[0, 1.02], dtick=0.25))
 
 

@@ -14,6 +14,9 @@ from ctxmeter_dashboard.charts.base import DOLLARS, TOKENS, Spec, axis, figure, 
 
 HEIGHT = 500
 FEW_CALLS = 16
+MOST_MARKS = 300
+"""Of one kind in view. More would overlap, and take long to draw."""
+POINTER: Spec = {"showspikes": True, "spikemode": "across", "spikethickness": 1, "spikecolor": theme.SLATE}
 MARKS = (
     (pl.col("event") == EventKind.COMPACTION, "Compaction", "diamond", theme.VIOLET, 4),
     (pl.col("event") == EventKind.PRUNING, "Pruning", "diamond-open", theme.VIOLET, 4),
@@ -49,6 +52,7 @@ def timeline(calls: pl.DataFrame, chosen: int) -> go.Figure:
         xaxis=axis(
             "Call",
             steps,
+            POINTER,
             anchor="y3",
             range=[0.5, max(calls.height, FEW_CALLS) + 0.5],
             fixedrange=False,
@@ -66,7 +70,7 @@ def timeline(calls: pl.DataFrame, chosen: int) -> go.Figure:
         showlegend=True,
         hovermode="x",
         dragmode="zoom",
-        bargap=0,
+        hoverdistance=-1,
         uirevision=calls["call"][0],
     )
 
@@ -98,7 +102,7 @@ def _marks(calls: pl.DataFrame, test: pl.Expr, name: str, symbol: str, colour: s
         "y": [lane] * calls.height,
         "yaxis": "y4",
         "legend": "legend3",
-        "marker": {"symbol": symbol, "color": colour, "size": 9},
+        "marker": {"symbol": symbol, "color": colour, "size": 9, "maxdisplayed": MOST_MARKS},
         "unselected": {"marker": {"opacity": 1}},
         "cliponaxis": False,
         "hoverinfo": "skip",
@@ -106,15 +110,22 @@ def _marks(calls: pl.DataFrame, test: pl.Expr, name: str, symbol: str, colour: s
 
 
 def _targets(calls: pl.DataFrame) -> Spec:
-    """Unseen bars over all three charts take the hover and the click."""
-    tips = hover(map(_tip, calls.iter_rows(named=True)))
-    look = {"marker": {"color": "rgba(0, 0, 0, 0)", "line": {"width": 0}}, "showlegend": False}
-    return {"type": "bar", "x": calls["number"].to_list(), "y": [1] * calls.height, "yaxis": "y5", **look, **tips}
+    """Unseen points over all three charts take the hover and the click, which they do without being drawn."""
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "x0": 1,
+        "y": [0.5] * calls.height,
+        "yaxis": "y5",
+        "marker": {"color": "rgba(0, 0, 0, 0)", "maxdisplayed": 1},
+        "showlegend": False,
+        **hover(map(_tip, calls.iter_rows(named=True))),
+    }
 
 
 def _tip(call: Mapping[str, Any]) -> str:
     lines = (
-        f"{local_time(call['started'])} · {dollars(call['cost_usd'])}",
+        f"Call {call['number']:,} · {local_time(call['started'])} · {dollars(call['cost_usd'])}",
         f"Window {tokens(call['context_tokens'])}, of which {tokens(call['cache_read_tokens'])} from the cache",
         call["event"] and f"First call after a {call['event']}",
         call["paused"] and f"After a pause of {duration(call['idle_seconds'])}",

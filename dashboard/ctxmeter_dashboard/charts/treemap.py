@@ -52,7 +52,8 @@ def treemap(nodes: pl.DataFrame, size: str, height: int) -> go.Figure:
 
 
 def _heading(name: str, amount: str, row: Mapping[str, Any]) -> str:
-    return label(shortened(name, NAME_CHARS)) + f" {amount}" * (row["share"] > ROOMY_SHARE)
+    short = label(shortened(name, NAME_CHARS))
+    return f"{short} {amount}" if row["share"] > ROOMY_SHARE else short
 
 
 def _wrapped(name: str) -> str:

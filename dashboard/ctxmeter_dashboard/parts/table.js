@@ -16,7 +16,7 @@ function order(data, sort) {
 
 function addHeading(line, column, view, redraw) {
   const cell = add(line, "th", { className: column.figure ? "figure" : "", scope: "col" });
-  if (column.title.length < 12) cell.style.whiteSpace = "nowrap";
+  if (column.title.length < 13) cell.style.whiteSpace = "nowrap";
   cell.style.width = `${column.wide || 1}%`;
   const direction = view.sort?.title === column.title ? view.sort.direction : 0;
   if (direction) cell.ariaSort = direction > 0 ? "ascending" : "descending";
@@ -42,7 +42,8 @@ function addCell(line, column, row, colour) {
   }
 }
 
-export default function ({ data, parentElement, setTriggerValue }) {
+export default function ({ data: encoded, parentElement, setTriggerValue }) {
+  const data = JSON.parse(encoded);
   const root = parentElement.querySelector(".scroller");
   const view = (root.view ??= { shown: data.shown });
   for (const column of data.columns.filter((each) => each.bar)) column.largest = Math.max(...column.values, 0);

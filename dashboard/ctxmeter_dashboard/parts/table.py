@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 import streamlit as st
+from msgspec import json
 
 from ctxmeter.insights.export.files import as_csv
 from ctxmeter_dashboard.glossary import TERMS
@@ -71,10 +72,11 @@ def table(
             "colours": coloured,
             "ids": top[opens].cast(pl.String).to_list() if opens else [None] * top.height,
             "chosen": str(chosen),
-            "shown": shown,
+            "shown": shown if rows.height > shown + 2 else shown + 2,
             "total": rows.height,
         }
-        clicked: str | None = _component()(key=f"table-{key}", data=data, on_clicked_change=lambda: None).clicked
+        encoded = json.encode(data).decode()  # given lists, Streamlit imports pandas to see what they are
+        clicked: str | None = _component()(key=f"table-{key}", data=encoded, on_clicked_change=lambda: None).clicked
         return clicked
 
 
