@@ -25,19 +25,24 @@ def numbering(text):
 
 
 def search_results(text):
-    out, entries, base, lead, path = [], [], None, "", ""
+    out, entries, labels, base, lead, path = [], [], {}, None, "", ""
 
     def flush():
         if any("," in numbers for numbers, _ in entries):
             entries[:] = sorted(((n, rest) for ns, rest in entries for n in ns.split(",")), key=lambda e: int(e[0]))
-        for number, rest in entries:
-            line = f"{path}{rest[0]}{number}{rest}"
-            out.append(rest if not number else line if ":" in line else lead + line)
+        for number, entry in entries:
+            rest = labels[entry[1:]] if entry[0] == "=" else entry
+            line = f"{path}{rest[0]}{number}{rest}" if number else path + rest
+            out.append(rest if (number, rest) == ("", "--") else line if ":" in line else lead + line)
         entries.clear()
 
     for line in text.split("\n"):
-        if opening := re.fullmatch(r"## in (\S+)(?: \(context in (\S+)\))?", line):
-            base, lead = "" if opening[1] == "." else opening[1], opening[2] or ""
+        if label := re.fullmatch(r"## text ([A-Z])(:.*)", line):
+            labels[label[1]] = label[2]
+        elif opening := re.fullmatch(r"## in (\S+)(?: \(context in (\S+)\))?", line):
+            flush()
+            lead = opening[2] or ("" if base is None else lead)
+            base = "" if opening[1] == "." else opening[1]
         elif base is None:
             out.append(line)
         elif line == "## end":
@@ -127,6 +132,18 @@ class JsonReader:
 
     def table(self, length, keyed):
         constants = self.pairs(self.column) if self.take(r"; all \{") else {}
+        copies, by, lookup = {}, None, {}
+        while self.take(r"; (?!(?:by|prefixes|columns) (?!= ))"):
+            copy = self.column()
+            self.take(" = ")
+            copies[copy] = self.column()
+        if self.take("; by "):
+            by = self.column()
+            self.take(r" \{")
+            while not self.take(r"\}"):
+                cell = self.take(r"([\w/-]+):\{")[1]
+                lookup[repr(JsonReader(cell).value())] = self.pairs(self.column)
+                self.take(",")
         prefixes = self.pairs(self.column) if self.take(r"; prefixes \{") else {}
         self.take("; columns ")
         columns = []
@@ -137,7 +154,9 @@ class JsonReader:
         for index in range(length):
             key = self.key() if keyed else index
             self.take(":" if keyed else "")
-            rows[key] = nested(constants | self.cells(columns, prefixes))
+            cells = self.cells(columns, prefixes)
+            cells |= lookup[repr(cells[by])] if by else {}
+            rows[key] = nested(constants | cells | {copy: cells[of] for copy, of in copies.items() if of in cells})
             self.take(r"\n")
         self.take(r"[\]}]")
         return rows if keyed else list(rows.values())

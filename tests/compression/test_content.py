@@ -6,9 +6,10 @@ import json
 
 import pytest
 
+import ctxmeter
 from ctxmeter.compressors.notes import ASSUMED_ROUTE, original_id, without_notes
 from ctxmeter.compressors.numbering import without_numbers
-from ctxmeter.compressors.router import kind_of, outline_result
+from ctxmeter.compressors.router import kind_of
 from tests.compression import decoding
 from tests.compression.outputs import bash, call, log, numbered, shown, source
 
@@ -131,7 +132,7 @@ def test_200_items_or_no_route_lose_nothing():
 def test_an_array_of_errors_keeps_every_message():
     rows = [{"severity": "error", "line": n, "message": f"name_{n % 250} is unused"} for n in range(1000)]
     result = shown(json.dumps(rows))
-    assert all(f",{row['message']}\n" in result for row in rows)
+    assert all(f",{row['message']}," in result for row in rows)
 
 
 def test_json_keeps_its_digits_and_repeated_keys():
@@ -139,12 +140,14 @@ def test_json_keeps_its_digits_and_repeated_keys():
         json.dumps([[0, 1]] * 40, indent=4).replace("0,\n", "1.10,\n").replace(" 1\n", " 12345678901234567890123\n")
     )
     repeated = "{\n" + ",\n".join(f'    "key": "value {n}"' for n in range(40)) + "\n}"
-    assert shown(repeated, route=None) == repeated
+    assert in_order([f'"value {n}"' for n in range(40)], shown(repeated, route=None))
 
 
 def test_a_diff_folds_its_lock_file_and_nothing_else():
     def changed(path, lines):
-        return f"diff --git a/{path} b/{path}\nindex 1a..2b 100644\n--- a/{path}\n+++ b/{path}\n@@ -1 +1 @@\n{lines}"
+        return (
+            f"diff --git a/{path} b/{path}\nindex 1a..2b 100644\n--- a/{path}\n+++ b/{path}\n@@ -1 +1,300 @@\n{lines}"
+        )
 
     code = "".join(f"+    step({n})\n" for n in range(90))
     result = shown(changed("uv.lock", "+name = 'a'\n" * 300 + "-old\n") + changed("a.py", code), bash("git diff"))
@@ -221,17 +224,18 @@ OUTLINES = {
 
 
 @pytest.mark.parametrize("path", OUTLINES)
-def test_an_outline_gives_signatures_and_line_ranges(path):
+def test_an_outline_gives_signatures_and_line_ranges(path, tmp_path):
     text, entry = OUTLINES[path]
     text = numbered(text.replace("BODY", "        add(subtotal, rate);\n" * 40).rstrip())
-    result = outline_result(text, call("Read", file_path=path), ASSUMED_ROUTE)
+    result = ctxmeter.compress(text, path=path, outline=True, store=tmp_path / "store.db")
     assert entry in result.split("\n")
     assert "subtotal" not in result
     assert original_id(text) in result
 
 
-def test_an_outline_of_part_of_a_file_counts_from_where_the_read_began():
-    assert "def total_0(items, rate) L201-205" in outline_result(source(), bash("sed -n 201,380p a.py"), ASSUMED_ROUTE)
+def test_an_outline_of_part_of_a_file_counts_from_its_first_number(tmp_path):
+    result = ctxmeter.compress(numbered(source(), 201), path="a.py", outline=True, store=tmp_path / "store.db")
+    assert "def total_0(items, rate) L201-205" in result
 
 
 def test_kinds_of_content():

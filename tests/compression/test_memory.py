@@ -72,6 +72,20 @@ def test_search_covers_the_current_project_unless_widened(store, shop, home):
     assert memory.index_path(store.path).stat().st_mode & 0o777 == 0o600
 
 
+def test_a_clone_inside_the_project_is_another_project_and_a_worktree_is_not(store, shop):
+    for folder, mark in (("client", ".git/HEAD"), ("worktree", ".git")):
+        (shop / folder / mark).parent.mkdir(parents=True)
+        (shop / folder / mark).touch()
+        record(store, "codex", shop / folder, f"jitter in the {folder}")
+    assert [hit.project for hit in memory.search(store, "jitter", shop)] == [str(shop / "worktree")]
+
+
+def test_a_repository_above_the_home_joins_no_projects(store, home, monkeypatch):
+    (home / ".git").mkdir()
+    monkeypatch.setenv("HOME", str(home / "me"))
+    assert memory.search(store, "backoff", home / "me" / "notes") == []
+
+
 def test_new_calls_are_found_and_pruned_texts_are_not(store, shop):
     assert memory.search(store, "jitter", shop) == []
     record(store, "claude-code", shop, RETRIES, "adds jitter")

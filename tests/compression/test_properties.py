@@ -1,12 +1,22 @@
 """Lossless forms decode to the original, output is never longer, and no input crashes a compressor."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctxmeter.compressors import delimited, diffs, json_documents, listings, numbering, outlines, search_results
+from ctxmeter.compressors import (
+    delimited,
+    diffs,
+    json_documents,
+    json_fragments,
+    listings,
+    numbering,
+    outlines,
+    search_results,
+)
 from ctxmeter.compressors.notes import ASSUMED_ROUTE, original_id
 from ctxmeter.compressors.router import compress_result, kind_of
 from ctxmeter.compressors.table import STEPS
@@ -42,6 +52,18 @@ matches = st.lists(
     min_size=4,
     max_size=12,
 )
+COMMON = ["from shop.totals import discount_for", "    raise ValueError('the cart is empty')"]
+many_files = st.lists(
+    st.builds(
+        "{}{}.py{}:{}".format,
+        st.sampled_from(["", "src/", "src/shop/checkout/payment/", "C:\\shop\\checkout\\payment\\"]),
+        st.sampled_from("abcdef"),
+        st.sampled_from(["", ":1", ":2", ":3", ":3:14"]),
+        st.sampled_from(COMMON) | lines,
+    ),
+    min_size=10,
+    max_size=40,
+)
 keys = st.sampled_from(["id", "url", "a.b", "a", "b", "", "x y"])
 strings = lines | st.lists(lines, min_size=4, max_size=5).map("\n".join)
 values = st.recursive(
@@ -66,7 +88,7 @@ def test_thinned_numbers_decode(text):
 
 
 @seeded
-@given(mixed(matches.map("\n".join), matches.map(sorted).map("\n".join)))
+@given(mixed(matches.map("\n".join), matches.map(sorted).map("\n".join), many_files.map(sorted).map("\n".join)))
 def test_regrouped_matches_decode(text):
     shrunk = search_results.regroup(text)
     assert shrunk is None or decoding.search_results(shrunk.text) == text
@@ -101,6 +123,29 @@ def test_respelled_json_decodes(value, indent, ascii_only):
     document = {"value": value, "pages": pages}
     shrunk = json_documents.respell(json.dumps(document, indent=indent, ensure_ascii=ascii_only))
     assert json.dumps(decoding.json_value(shrunk.text), sort_keys=True) == json.dumps(document, sort_keys=True)
+
+
+@seeded
+@given(st.lists(values, min_size=3, max_size=3), st.lists(st.integers(0, 2), min_size=12, max_size=30))
+def test_copied_and_dependent_columns_decode(notes, codes):
+    table = [
+        {"code": f"E{code}", "row": row, "end": {"row": row}, "rule": f"rule-{code}" * 5, "note": notes[code]}
+        | ({"fix": "safe"} if code else {})
+        for row, code in enumerate(codes)
+    ]
+    shrunk = json_documents.respell(json.dumps(table))
+    assert "end.row = row" in shrunk.text
+    assert json.dumps(decoding.json_value(shrunk.text), sort_keys=True) == json.dumps(table, sort_keys=True)
+
+
+@seeded
+@given(st.lists(values, min_size=9, max_size=12), st.integers(1, 5))
+def test_json_that_was_cut_off_decodes_once_its_end_is_back(items, cut):
+    lines = json.dumps(items, indent=2).split("\n")
+    shrunk = json_fragments.squeeze("\n".join(lines[:-cut]))
+    whole = "\n".join([shrunk.text, *lines[-cut:]] if shrunk else lines)
+    quoted = re.sub(r'"(?:[^"\\]|\\.)*"|([\w$@/-]+):', lambda found: f'"{found[1]}":' if found[1] else found[0], whole)
+    assert json.loads(quoted) == items
 
 
 PIECES = [log(40), source(4), numbered(source(9)), "\x1b[31m", "\0", "\ud800", "\r\n", "[", '{"a":', "a,b\n1,2\n" * 9]

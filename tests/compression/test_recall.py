@@ -50,6 +50,14 @@ def test_recall_is_exact(store_path, text):
     assert ctxmeter.recall(int(original_id(text)), lines="1-") == text
 
 
+def test_a_pattern_sees_no_line_ending_and_a_bad_one_is_explained(store_path):
+    text = log().replace("\n", "\r\n")
+    ctxmeter.compress(text)
+    assert ctxmeter.recall(original_id(text), pattern="/orders/0 in 0 ms$") == f"1:{text.splitlines(keepends=True)[0]}"
+    with pytest.raises(CtxmeterError, match="not a regular expression"):
+        ctxmeter.recall(original_id(text), pattern="a{99999999999}")
+
+
 def test_the_route_is_one_that_the_agent_has(store_path):
     kinds = {
         ("Read", "Bash", "mcp__ctxmeter__recall"): RouteKind.TOOL,

@@ -14,9 +14,11 @@ PROGRESS = re.compile(
       | checking\ .*\.\.\.\ (?!no$)                                                               # configure
       | \ +(?:Compiling|Checking|Downloaded|Downloading|Fresh|Adding)\ \S+\ v\d                  # cargo
       | \ +Running\ `\S*rustc[ ]
-      | (?:libtool:\ \w+:\ +|cd\ \S+\ &&\ )?(?:[\w./-]*[/-])?(?:gcc|g\+\+|cc|c\+\+|clang|clang\+\+)\ .*-[co][ ]
+      | (?:\[\d+/\d+\]\ )?(?:libtool:\ \w+:\ +|cd\ \S+\ &&\ )?
+        (?:[\w./-]*[/-])?(?:gcc|g\+\+|cc|c\+\+|clang|clang\+\+)\ .*-[co][ ]
       | \ +(?:CC|CXX|LD|AR|CCLD|CXXLD|GEN)\ +\S+$                                                 # quiet make
       | \ *(?:Collecting|Downloading|Using\ cached|Requirement\ already\ satisfied:)\ \S          # pip
+      | \ +━+\ [\d.]+/[\d.]+\ [kMG]B
       | \ *(?:copying\ \S+\ ->|creating\ build|adding\ '|byte-compiling)                          # setuptools
       | (?:\[INFO\]\ )?Download(?:ing|ed)\ from\ \S+:                                             # maven
       | >\ Task\ :\S+(?:\ (?:UP-TO-DATE|NO-SOURCE|FROM-CACHE))?$                                  # gradle

@@ -25,8 +25,8 @@ def fold_constants(text: str) -> Shrunk | None:
         for position, (name, cells) in enumerate(columns.items(), 1)
         if name in constant
     ]
-    varying = ([name, *cells] for name, cells in columns.items() if name not in constant)
-    return Shrunk("\n".join([*said, *map(separator.join, zip(*varying, strict=True))]), "constant columns said once")
+    varying = {name: cells for name, cells in columns.items() if name not in constant}
+    return Shrunk("\n".join([*said, *_lines(separator, varying)]), "constant columns said once")
 
 
 def sample(text: str) -> Shrunk | None:
@@ -34,10 +34,14 @@ def sample(text: str) -> Shrunk | None:
     table = _read(text) if length > rows.LONG else None
     if table is None:
         return None
-    shown, summary = rows.sample(table[1], length)
-    header, *lines = text.split("\n")
-    kept = [header, *(lines[row] for row in shown), f"All rows: {summary}"]
-    return Shrunk("\n".join(kept), f"{len(shown)} of {length} rows: the ends, errors and outliers", lossy=True)
+    separator, columns = table
+    columns, shown, summary = rows.sample(columns, length)
+    kept = [*_lines(separator, columns), f"All rows: {summary}"]
+    return Shrunk("\n".join(kept), f"{shown} of {length} rows: the ends, errors and outliers", lossy=True)
+
+
+def _lines(separator: str, columns: dict[str, list[str]]) -> list[str]:
+    return [separator.join(columns), *map(separator.join, zip(*columns.values(), strict=True))]
 
 
 def _read(text: str) -> tuple[str, dict[str, list[str]]] | None:

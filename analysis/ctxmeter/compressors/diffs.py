@@ -14,6 +14,7 @@ GENERATED = re.compile(
 FILE_DIFF = re.compile(
     r"^(diff --git \S+ b/(\S+)\n(?:[a-z].*\n){0,3}--- .*\n\+\+\+ .*\n)(@@ .*(?:\n[-+ \\@].*)*+)", re.MULTILINE
 )
+HUNK = re.compile(r"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
 SHORTEST_FOLD = 20  # lines; a small change to a lock file is usually the point of looking
 
 
@@ -34,7 +35,25 @@ def fold_generated(text: str) -> Shrunk | None:
 
 
 def _fold(diff: re.Match[str]) -> str:
-    header, path, hunks = diff.groups()
-    if not GENERATED.search(path) or (hunks.count("\n") < SHORTEST_FOLD and len(hunks) < 100 * SHORTEST_FOLD):
+    header, path, rest = diff.groups()
+    if not GENERATED.search(path):
         return diff[0]
-    return f"{header}[… {hunks.count('\n+')} lines added, {hunks.count('\n-')} removed]"
+    lines = rest.split("\n")
+    length = _length_of_hunks(lines)
+    hunks = "\n".join(lines[:length])
+    if length <= SHORTEST_FOLD and len(hunks) < 100 * SHORTEST_FOLD:
+        return diff[0]
+    return "\n".join([f"{header}[… {hunks.count('\n+')} lines added, {hunks.count('\n-')} removed]", *lines[length:]])
+
+
+def _length_of_hunks(lines: list[str]) -> int:
+    """The next command's output may begin as a diff's line does, so each hunk ends where its header says."""
+    old = new = 0
+    for index, line in enumerate(lines):
+        if hunk := HUNK.match(line):
+            old, new = int(hunk[1] or 1), int(hunk[2] or 1)
+        elif not line.startswith("\\"):
+            old, new = old - (line[0] != "+"), new - (line[0] != "-")
+            if old < 0 or new < 0:
+                return index
+    return len(lines)

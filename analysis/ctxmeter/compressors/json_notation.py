@@ -8,27 +8,26 @@ with the same keys become a table:
     ...
     ]
 
-An empty cell is an absent key. An object of objects is a table in braces, whose rows begin with their key.
+A heading may also say that one column is a copy of another (`end = start`), or follows from it
+(`by code {E1:{name:unused}}`). An empty cell is an absent key.
+An object of objects is a table in braces, whose rows begin with their key.
 """
 
 import json
-import os.path
 import re
 from collections.abc import Iterator
 
-from ctxmeter.compressors import rows
+from ctxmeter.compressors import json_columns, rows
 
 FEWEST_ROWS = 3
 DEEPEST = 48
 MOST_SPARSE_COLUMNS = 64
-SHORTEST_PREFIX = 12
 BARE_KEY = re.compile(r"[\w$@/-]+")
 BARE_STRING = re.compile(
     r'(?!(?:true|false|null)$|-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?$|<<<| )[^\x00-\x1f,;"\\{}\[\]]+(?<! )'
 )
 TABLE_OPENING = re.compile(r"\d+ rows")
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f]")
-PREFIX = re.compile(r"[\w:/.@~%-]*/")
 
 
 class Number(str):
@@ -65,8 +64,8 @@ class Notation:
     def _items(self, items: list[Value], depth: int) -> str:
         cells = [self.write(item, depth + 1) for item in items]
         if self.may_sample and len(cells) > rows.LONG:
-            shown, summary = self._sample({"values": cells}, len(cells))
-            return f"{len(cells)} items, {len(shown)} shown; {summary}\n" + ",".join(cells[row] for row in shown)
+            columns, shown, summary = self._sample({"values": cells}, len(cells))
+            return f"{len(cells)} items, {shown} shown; {summary}\n" + ",".join(columns["values"])
         return ",".join(cells)
 
     def _table(self, items: list[Value], depth: int, keys: list[str] | None) -> str | None:
@@ -79,17 +78,13 @@ class Notation:
         if len(names) * len(flat) > 3 * sum(map(len, flat)) and not (sampling and len(names) <= MOST_SPARSE_COLUMNS):
             return None
         columns = {name: [self.write(row[name], depth + 1) if name in row else "" for row in flat] for name in names}
-        constant = {name: cells[0] for name, cells in columns.items() if cells.count(cells[0]) == len(cells)}
-        heading, closing = [f"{len(flat)} rows"], ""
-        if sampling:
-            shown, summary = self._sample(columns, len(flat))
-            columns = {name: [cells[row] for row in shown] for name, cells in columns.items()}
-            heading, closing = [f"{len(flat)} rows, {len(shown)} shown"], f"All rows: {summary}\n"
-        columns = {name: cells for name, cells in columns.items() if name not in constant}
-        prefixes = {name: prefix for name, cells in columns.items() if (prefix := _shared_prefix(cells))}
-        for name, prefix in prefixes.items():
-            columns[name] = [cell[len(prefix) :] for cell in columns[name]]
-        heading += [f"{title} {_pairs(said)}" for title, said in (("all", constant), ("prefixes", prefixes)) if said]
+        count, closing = f"{len(flat)} rows", ""
+        sample = self._sample(columns, len(flat)) if sampling else None
+        constant = json_columns.constants(columns)
+        if sample:
+            columns = {name: cells for name, cells in sample.columns.items() if name not in constant}
+            count, closing = f"{count}, {sample.length} shown", f"All rows: {sample.summary}\n"
+        heading = [count, *json_columns.said("all", constant), *json_columns.headings(columns)]
         lines = [",".join(cells) for cells in zip(*columns.values(), strict=True)] or [""] * len(keys or ())
         if keys is not None:
             lines = [f"{key}:{line}" for key, line in zip(keys, lines, strict=True)]
@@ -98,10 +93,6 @@ class Notation:
     def _sample(self, columns: dict[str, list[str]], length: int) -> rows.Sample:
         self.sampled = True
         return rows.sample(columns, length)
-
-
-def _pairs(values: dict[str, str]) -> str:
-    return "{" + ",".join(f"{name}:{value}" for name, value in values.items()) + "}"
 
 
 def _key(key: str) -> str:
@@ -125,10 +116,3 @@ def _leaves(value: dict[str, Value], path: str, depth: int) -> Iterator[tuple[st
             yield from _leaves(item, f"{path}{_key(key)}.", depth + 1)
         else:
             yield path + _key(key), item
-
-
-def _shared_prefix(cells: list[str]) -> str:
-    """The folder or address that all cells of a column begin with, leaving each something of its own."""
-    shared = os.path.commonprefix([cell[:-1] for cell in cells if cell])  # noqa: RUF071
-    match = PREFIX.match(shared)
-    return match[0] if match and match.end() >= SHORTEST_PREFIX else ""

@@ -1,13 +1,17 @@
 """Repetitive logs. An entry is dropped only if entries of its form that hold all its words and paths are shown.
 
-Errors and warnings are held to more: one is dropped only if the same text, its time aside, is already shown.
+Errors and warnings are held to more: one is dropped only if the same text, its time and trace id aside,
+is already shown.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from ctxmeter.compressors.rows import rare
 from ctxmeter.compressors.shrinking import Shrunk
+from ctxmeter.compressors.trouble import is_trouble
 
 FEWEST_FOLDED = 30
 FEWEST_UNTIMED = 100  # fewer lines of one form are more likely results than logging
@@ -17,16 +21,10 @@ TIME = re.compile(
     r"\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[+-]\d\d:?\d\d)?"
 )
 LEVEL = re.compile(r"\[?(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL|CRITICAL)\b")
-TROUBLE = re.compile(
-    r"(?<!std)err(?:or|no|\b)|warn|fail|fatal|panic|critical|exception|traceback|assert|denied|refused"
-    r"|timed out|timeout|killed|abort|segfault|not found|not ok|cannot|can't|could not|unable|invalid|missing"
-    r"|expected|undefined"
-    r"|(?:http/[\d.]+\"|status\W{1,3}|code\W{1,3}) ?[45]\d\d\b|\.[a-z]{1,4}[:(]\d+[:,]\d"
-)
-NO_TROUBLE = re.compile(
-    r"(?:err|fail|warn)[a-z_]{0,12}\"?[=:] ?(?:0|null|none|nil|false)(?![\w.])"
-    r"|\b0 (?:err|fail|warn)|timeout[a-z_]{0,9}=\d"
-)
+TRACE_ID = re.compile(r"(?:req|request|trace|span|correlation)[_-]?id\W{1,3}[\w-]+", re.IGNORECASE)
+NUMBERED_FILE = re.compile(r"(?<![\w./-])(?=[\w./-]{0,300}\d)[\w./-]{1,300}\.[a-z]\w{0,7}(?![\w./-])")
+FEW = 20  # so few entries of a kind, in a log that has many more, are events and are all shown
+FEW_SHARE = 0.02
 VARIABLE = re.compile(
     r"(?<![0-9A-Za-z])[0-9a-f]{6,}+(?:-[0-9a-f]{4,}){0,4}(?![0-9A-Za-z])"  # hashes and UUIDs
     r"|(?<![\w/.-])(?=[\w-]*[0-9][A-Za-z])[\w-]{6,}+(?![/.])"  # other ids, unless part of a path
@@ -40,9 +38,8 @@ NUMBERED_MATCH = re.compile(r"(?:\S+[:-])?\d+[:-](?!\d)")
 
 @dataclass(slots=True)
 class Template:
-    first: int
     longest: int
-    count: int = 0
+    members: list[int] = field(default_factory=list)
     words: set[str] = field(default_factory=set)
 
 
@@ -55,11 +52,12 @@ def fold(text: str) -> Shrunk | None:
     if len(masked) != len(entries) or (not timed and max(repeats.values()) < FEWEST_UNTIMED):
         return None
     shown, templates = _choose(entries, masked, None if timed else repeats)
+    shown.update(_with_rare_numbers(entries, masked, shown), _with_new_files(entries))
     if not timed:
         shown.update(_around_trouble(entries, shown))
     if len(entries) - len(shown) < FEWEST_FOLDED:
         return None
-    counts = {template.first: f" [x{template.count}]" for template in templates if template.count > 1}
+    counts = {each.members[0]: f" [x{len(each.members)}]" for each in templates if not shown.issuperset(each.members)}
     folded = "\n".join(entries[index] + counts.get(index, "") for index in sorted(shown))
     return Shrunk(folded, f"{len(shown)} of {len(entries)} entries; [xN] counts those alike", lossy=True)
 
@@ -92,27 +90,51 @@ def _choose(entries: list[str], masked: list[str], repeats: Counter[str] | None)
         if len(entry) > LONGEST_LINE or (repeats is not None and not _is_repetitive(entry, mask, repeats)):
             shown.add(index)
             continue
-        if _is_trouble(entry):
-            template = templates.setdefault("!" + TIME.sub("", entry), Template(index, index))
+        if is_trouble(entry):
+            template = templates.setdefault("!" + TRACE_ID.sub("", TIME.sub("", entry)), Template(index))
         elif mask in known:
             template = known[mask]
         else:
             words = WORD.findall(mask)
             shape = " ".join([WORD.sub("w", mask), *words[:2]])
-            template = known[mask] = templates.setdefault(shape, Template(index, index))
+            template = known[mask] = templates.setdefault(shape, Template(index))
             if not template.words.issuperset(words):
                 template.words.update(words)
                 shown.add(index)
-        template.count += 1
+        template.members.append(index)
         if len(entry) > len(entries[template.longest]) and mask == masked[template.longest]:
             template.longest = index
-    shown.update(index for template in templates.values() for index in (template.first, template.longest))
+    shown.update(index for template in templates.values() for index in (template.members[0], template.longest))
+    ordinary = [template.members for key, template in templates.items() if not key.startswith("!")]
+    events = [index for members in ordinary if len(members) <= FEW for index in members]
+    if len(events) <= FEW_SHARE * len(entries):
+        shown.update(events)
     return shown, list(templates.values())
 
 
-def _is_trouble(entry: str) -> bool:
-    lower = entry.lower()
-    return bool(TROUBLE.search(lower) and TROUBLE.search(NO_TROUBLE.sub("", lower)))
+def _with_rare_numbers(entries: list[str], masked: list[str], shown: set[int]) -> list[int]:
+    """Where entries of one form nearly all hold the same few numbers, another is a status or a code."""
+    forms: defaultdict[str, list[int]] = defaultdict(list)
+    for index, mask in enumerate(masked):
+        forms[mask].append(index)
+    return [
+        members[row]
+        for members in forms.values()
+        if FEW_SHARE * len(members) >= 1 and not shown.issuperset(members)
+        for cells in zip(*(entries[index].split() for index in members), strict=False)
+        for row in rare(cells, Counter(cells))
+    ]
+
+
+def _with_new_files(entries: list[str]) -> Iterator[int]:
+    """Files whose names differ by a number are each shown, unless they are so many as to be a series."""
+    firsts: dict[str, int] = {}
+    for index, entry in enumerate(entries):
+        for name in NUMBERED_FILE.findall(entry) if "/" in entry else ():
+            firsts.setdefault(name, index)
+        if len(firsts) > max(FEW, FEW_SHARE * len(entries)):
+            return
+    yield from firsts.values()
 
 
 def _is_repetitive(line: str, mask: str, repeats: Counter[str]) -> bool:
@@ -127,5 +149,5 @@ def _is_repetitive(line: str, mask: str, repeats: Counter[str]) -> bool:
 
 def _around_trouble(lines: list[str], shown: set[int]) -> list[int]:
     """A compiler names the function in the line above an error, and quotes the code below it."""
-    troubled = [index for index in shown if _is_trouble(lines[index])]
+    troubled = [index for index in shown if is_trouble(lines[index])]
     return [near for index in troubled for near in range(max(0, index - 1), min(len(lines), index + 3))]

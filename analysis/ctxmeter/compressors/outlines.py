@@ -47,12 +47,13 @@ def suffix_of(path: str) -> str:
     return PurePosixPath(path).suffix.lower()
 
 
-def outline(text: str, path: str, first_line: int = 1) -> Shrunk | None:
+def outline(text: str, path: str) -> Shrunk | None:
     """`text` may be a part of the file, and may have line numbers in front."""
     from tree_sitter import Parser
 
     if suffix_of(path) not in GRAMMARS or len(text) > LARGEST_CHARS or _ambiguity(text) > MOST_AMBIGUOUS:
         return None
+    first_line = 1
     if numbered := PREFIX.match(text):
         text, first_line = without_numbers(text), int(numbered[1])
     source = as_bytes(text)

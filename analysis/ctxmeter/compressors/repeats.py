@@ -6,22 +6,20 @@ from itertools import islice
 from typing import NamedTuple
 
 from ctxmeter.compressors.diffs import is_diff
-from ctxmeter.compressors.envelopes import unwrap
 from ctxmeter.compressors.notes import NOTE_MARK, counted, remark
 from ctxmeter.compressors.numbering import without_numbers
 from ctxmeter.compressors.origin import origin_of
 from ctxmeter.compressors.shrinking import clearly_smaller
-from ctxmeter.compressors.visible import SMALLEST_SOURCE, Run, Source, Visible
+from ctxmeter.compressors.visible import Run, Source, Visible
 from ctxmeter.conversation import Block
 
-SHORTEST_RUN = 240  # characters hidden by one pointer
+SHORTEST_RUN = 120  # characters hidden by one pointer
 AS_ABOVE = "as above in"
 DIFF_SIGNS = {"+": "added line", " ": "unchanged line"}
 NO_LINE = "\n"  # equals no line of any text
 STAYS = re.compile(r"^(?:FAIL|ERROR|E  |--- FAIL|not ok|error\b|\S+:? error\b)", re.MULTILINE)
 """That a failure is still there after a change is news, even in the same words."""
 RECENT_RESULTS = 3
-LONGEST_WRAPPING = 1_000
 REMINDER = re.compile(r"(\s*<system-reminder>\n)([^<]{200,})(\n</system-reminder>\s*)")
 FROM_THE_PERSON = re.compile(r"\buser\b", re.IGNORECASE)
 
@@ -36,11 +34,8 @@ def _pointer(what: str, source: Source) -> str:
 
 
 def identical(text: str, visible: Visible) -> Pointed | None:
-    if len(text) >= SMALLEST_SOURCE:
-        for source in visible.newest_first():
-            if 0 <= len(source.shown) - len(text) <= LONGEST_WRAPPING and unwrap(source.shown).body == text:
-                return Pointed(_pointer("same text", source), (source.block_id,))
-    return None
+    source = visible.showing(text)
+    return Pointed(_pointer("same text", source), (source.block_id,)) if source else None
 
 
 def whole(text: str, visible: Visible) -> Pointed | None:

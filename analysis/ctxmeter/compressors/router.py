@@ -1,9 +1,9 @@
-"""What becomes of a tool's result: compressed at birth, replaced by a pointer, or outlined once stale."""
+"""What becomes of a tool's result: compressed at birth, or replaced by a pointer."""
 
 from typing import NamedTuple
 
-from ctxmeter.agents import persons_words, tool_use
-from ctxmeter.compressors import outlines, repeats
+from ctxmeter.agents import persons_words
+from ctxmeter.compressors import repeats
 from ctxmeter.compressors.diffs import is_diff
 from ctxmeter.compressors.envelopes import Enveloped, unwrap, without_echo
 from ctxmeter.compressors.kinds import kind_of
@@ -15,7 +15,7 @@ from ctxmeter.compressors.table import shrink, with_note
 from ctxmeter.compressors.visible import Visible
 from ctxmeter.conversation import Block, Kind
 
-__all__ = ["Compressed", "compress_result", "deduplicate", "kind_of", "outline_result", "replaced"]
+__all__ = ["Compressed", "compress_result", "deduplicate", "kind_of", "replaced"]
 
 SHORTEST = 200  # characters; below this a note costs what it saves
 
@@ -60,18 +60,6 @@ def deduplicate(text: str, call: Block | None, visible: Visible) -> Compressed |
     if pointed is None or not clearly_smaller(pointed.text, body):
         return None
     return Compressed(head + pointed.text + tail, pointed.targets)
-
-
-def outline_result(text: str, call: Block | None, route: Route) -> str | None:
-    """For a read that has gone stale. `text` is the original, not what an earlier edit made of it."""
-    origin = origin_of(call)
-    if call is None or not origin.path or not _may_change(text, origin):
-        return None
-    spans = tool_use(call).reads
-    if len(spans) > 1 or (first := spans[0].first or 1) < 0:
-        return None
-    enveloped = unwrap(text)
-    return replaced(enveloped, outlines.outline(enveloped.body, origin.path, first), route)
 
 
 def replaced(enveloped: Enveloped, shrunk: Shrunk | None, route: Route) -> str | None:

@@ -11,22 +11,38 @@ FIRST, LAST = 3, 2
 FEW_VALUES = 12
 RARE_SHARE = 0.02
 MOST_OUTLIERS = 10  # for one column
-ALL_ERRORS = 200  # past this many, rows with an error are shown once for each distinct message
+ALL_ERRORS = 200  # past this many, errors that differ only in time, position or size share a row
 LONGEST_QUOTED = 60
+AGAIN = "again_at_lines"
 TROUBLE = re.compile(
     r"(?<![a-z/_.-])(?:warn(?:ing)?|fail(?:ed|ure|ing)?|fatal|panic|critical|denied|refused|timeout|timed out)"
     r"\b(?![/_-])"
     r"|(?<![/_.-])(?:error|exception)\b(?![/_-]|\.\w)"
 )
-TROUBLE_COLUMN = re.compile(r"(?:^|[._])(?:err|errors?|exception|failure|warnings?)(?:$|[._])", re.IGNORECASE)
-MESSAGE_COLUMN = re.compile(r"message|msg|reason|detail|text|description|title", re.IGNORECASE)
-STATUS_COLUMN = re.compile(r"status|code", re.IGNORECASE)
-HTTP_ERROR = re.compile(r'"?[45]\d\d"?')
+TROUBLE_COLUMN = re.compile(
+    r"(?:^|[._])(?:err|error|exception|failure|failed|warning)s?(?:$|[._]|(?-i:[A-Z]))|(?:exit|return)_?(?:code|status)",
+    re.IGNORECASE,
+)
+BAD_VALUES = (
+    (re.compile(r"status|code", re.IGNORECASE), re.compile(r'"?[45]\d\d"?')),
+    (re.compile(r"(?:^|[._]|is)(?:ok|success|succeeded|passed|healthy|valid)$", re.IGNORECASE), re.compile("false")),
+    (re.compile(r"level|severity", re.IGNORECASE), re.compile(r"[456]0|[ewf]|err|wrn|crit|severe", re.IGNORECASE)),
+)
+"""In a column of such a name, such a value reports trouble."""
+LINE_COLUMN = re.compile(r"(?:^|\.)(?:start_?)?(?:line|row)(?:_?(?:no|number|start))?$", re.IGNORECASE)
+MOMENT_COLUMN = re.compile(
+    r"(?:^|[._@])(?:time|timestamp|ts|date|datetime|asctime|at)$|(?:req|request|trace|span|correlation)_?id$",
+    re.IGNORECASE,
+)
+MEASURE_COLUMN = re.compile(r"line|row|col|offset|character|ms$|duration|elapsed|latency|size|bytes", re.IGNORECASE)
+BARE_NUMBER = re.compile(r"(?<=:)\d+")
 NOTHING = frozenset(["", "null", "false", "0", '""', "[]", "{}"])
 
 
 class Sample(NamedTuple):
-    shown: list[int]
+    columns: dict[str, list[str]]
+    """Of the rows shown."""
+    length: int
     summary: str
     """Each column's range, or the counts of its values, over all rows."""
 
@@ -35,22 +51,32 @@ def sample(columns: dict[str, list[str]], length: int) -> Sample:
     """Keeps the ends, every error, and rows with a rare or outlying value."""
     shown = {*range(FIRST), *range(length - LAST, length)}
     summaries = []
-    errors: dict[int, tuple[str, ...]] = {}
+    line = min(filter(LINE_COLUMN.search, columns), key=lambda name: "end" in name, default="")
+    errors = set(range(length) if line and _are_diagnostics(columns) else ())
+    telling: list[list[str]] = []
     for name, cells in columns.items():
         counts = Counter(cells)
-        for row in _errors(name, cells, counts):
-            errors[row] = (*errors.get(row, ()), cells[row])
+        errors.update(bad := _errors(name, cells, counts))
         if len(counts) > 1:
             numbers = _numbers(counts)
-            shown.update(_rare(cells, counts), _outliers(cells, numbers))
+            shown.update(rare(cells, counts), _outliers(cells, numbers))
             summaries.append(f"{name}: {_summary(counts, numbers)}")
-    if len(errors) > ALL_ERRORS:
-        messages = [cells for name, cells in columns.items() if MESSAGE_COLUMN.search(name)]
-        said = {(*errors[row], *(cells[row] for cells in messages)): row for row in sorted(errors, reverse=True)}
-        shown.update(said.values())
-    else:
-        shown.update(errors)
-    return Sample(sorted(shown), "; ".join(summaries))
+            if bad or not (MOMENT_COLUMN.search(name) or (numbers and MEASURE_COLUMN.search(name))):
+                telling.append(cells if bad else [BARE_NUMBER.sub("", c) if c[:1] in "[{" else c for c in cells])
+    alike: dict[object, list[int]] = {}
+    for row in sorted(errors):
+        alike.setdefault(tuple(cells[row] for cells in telling) if len(errors) > ALL_ERRORS else row, []).append(row)
+    others = {first: [row for row in rest if row not in shown] for first, *rest in alike.values()}
+    kept = sorted(shown.union(others))
+    chosen = {name: [cells[row] for row in kept] for name, cells in columns.items()}
+    if line and any(others.values()):
+        chosen[AGAIN] = [" ".join(dict.fromkeys(columns[line][row] for row in others.get(at, ()))) for at in kept]
+    return Sample(chosen, len(kept), "; ".join(summaries))
+
+
+def _are_diagnostics(columns: dict[str, list[str]]) -> bool:
+    """Each of a linter's messages is an error or a warning, whether it says so or not. A log's have times."""
+    return any(name.lower().endswith("message") for name in columns) and not any(map(MOMENT_COLUMN.search, columns))
 
 
 def _numbers(counts: Counter[str]) -> dict[str, float]:
@@ -65,18 +91,18 @@ def _errors(name: str, cells: Sequence[str], counts: Counter[str]) -> list[int]:
     if TROUBLE_COLUMN.search(name):
         bad = counts.keys() - NOTHING
     else:
-        status = STATUS_COLUMN.search(name) is not None
-        bad = {cell for cell in counts if TROUBLE.search(cell.lower()) or (status and HTTP_ERROR.fullmatch(cell))}
+        bad = {cell for cell in counts if TROUBLE.search(cell.lower())}
+        bad.update(*(filter(value.fullmatch, counts) for column, value in BAD_VALUES if column.search(name)))
     return [row for row, cell in enumerate(cells) if cell in bad] if bad else []
 
 
-def _rare(cells: Sequence[str], counts: Counter[str]) -> list[int]:
+def rare(cells: Sequence[str], counts: Counter[str]) -> list[int]:
     """Values that few rows have, in a column where nearly all rows share a few. An absent cell is a value."""
     limit = RARE_SHARE * len(cells)
-    rare = {cell for cell, count in counts.items() if count <= limit}
-    if sum(counts[cell] for cell in rare) > 2 * limit:
-        rare &= {"", "null"}
-    rows = [row for row, cell in enumerate(cells) if cell in rare] if rare else []
+    seldom = {cell for cell, count in counts.items() if count <= limit}
+    if sum(counts[cell] for cell in seldom) > 2 * limit:
+        seldom &= {"", "null"}
+    rows = [row for row, cell in enumerate(cells) if cell in seldom] if seldom else []
     firsts = {cells[row]: row for row in reversed(rows)}
     return [*firsts.values(), *rows[:MOST_OUTLIERS]]
 

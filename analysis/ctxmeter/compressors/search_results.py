@@ -1,35 +1,41 @@
-"""grep's `path:line:text`, regrouped under each path without loss."""
+"""grep's `path:line:text` and `path:text`, regrouped under each folder and file without loss."""
 
 import os.path
 import re
+from collections import Counter
 from itertools import groupby
+from string import ascii_uppercase
 from typing import NamedTuple
 
 from ctxmeter.compressors.shrinking import Shrunk
 
 SHORTEST_RUN = 4
 MATCH = re.compile(r"((?:[A-Za-z]:\\)?[^\s:\"]{1,400}):([1-9]\d{0,8}):")
+UNNUMBERED = re.compile(r"([\w./@~+-]{1,400}\.[A-Za-z]\w{0,9}):(?![:\d(])")
 CONTEXT_NUMBER = re.compile(r"-([1-9]\d{0,8})-")
-DIAGNOSTIC = re.compile(r"\d+:| (?:error|warning|note|fatal|assert|\w*(?:Error|Warning|Exception))\b")
+DIAGNOSTIC = re.compile(r"\d+(?:: \S|:$| - )| (?:error|warning|note|fatal|assert|\w*(?:Error|Warning|Exception))\b")
 """Compilers write the same prefix, and their messages stay whole."""
 MESSAGE = re.compile(r": \S")  # as linters and linkers write; code has no indent of one space
 LOOKS_LIKE_PATH = re.compile(r"[/\\]|\.[A-Za-z]|^[A-Z][a-z]+file$")
 CONTEXT_LINE = re.compile(r"^(?:\S{1,400}\.\w+-)?[1-9]\d{0,5}-(?!\d)", re.MULTILINE)
 FOLDER = re.compile(r"/\S+")
-HEADING, BASE, END = "# ", "## in ", "## end"
+HEADING, BASE, END, LABEL = "# ", "## in ", "## end", "## text "
+SHORTEST_LABELLED = 24  # characters
+FEWEST_LABELLED = 3  # files
+BASE_COST = 16  # characters of folder names that one more line naming a folder has to save
 
 
 class Hit(NamedTuple):
     path: str
     number: str
     text: str
-    """With its leading colon, or hyphen for a line of context. A separator between groups has no number."""
+    """With its leading colon, or hyphen for a line of context. A separator between groups, `--`, has neither."""
 
 
 def regroup(text: str) -> Shrunk | None:
     lines = text.split("\n")
     hits, lead = _hits(lines)
-    if not any(hits) or any(line.startswith((BASE, END)) for line in lines):
+    if not any(hits) or any(line.startswith((BASE, END, LABEL)) for line in lines):
         return None
     out: list[str] = []
     regrouped = False
@@ -43,7 +49,8 @@ def regroup(text: str) -> Shrunk | None:
             out += [line for line, _ in run]
     if out[-1] == END:
         out.pop()
-    return Shrunk("\n".join(out), "grouped by file") if regrouped else None
+    labelled = "; 7=A means that line 7 is text A" if any(line.startswith(LABEL) for line in out) else ""
+    return Shrunk("\n".join(out), f"grouped by file{labelled}") if regrouped else None
 
 
 def has_context(text: str) -> bool:
@@ -76,10 +83,13 @@ def _context_lead(lines: list[str], hits: list[Hit | None]) -> str:
 
 
 def _match(line: str) -> Hit | None:
-    match = MATCH.match(line)
+    match = MATCH.match(line) or UNNUMBERED.match(line)
     if match is None or DIAGNOSTIC.match(line, match.end()) or not LOOKS_LIKE_PATH.search(match[1]):
         return None
-    return Hit(match[1], match[2], line[match.end() - 1 :])
+    number = match[2] if match.re is MATCH else ""
+    hit = Hit(match[1], number, line[match.end() - 1 :])
+    # A line of context may hold a file's name and a colon too.
+    return hit if number or not (CONTEXT_NUMBER.search(hit.path) or MESSAGE.match(hit.text)) else None
 
 
 def _context(line: str, path: str, lead: str) -> Hit | None:
@@ -92,20 +102,52 @@ def _context(line: str, path: str, lead: str) -> Hit | None:
 
 def _by_file(hits: list[Hit], lead: str) -> list[str]:
     files = [(path, list(group)) for path, group in groupby(hits, key=lambda hit: hit.path)]
-    shared = os.path.commonprefix([path for path, _ in files])  # noqa: RUF071
-    base = shared[: shared.rfind("/") + 1] if len(files) > 2 else ""
-    out = [BASE + (base or ".") + (f" (context in {lead})" if lead else "")]
-    for path, group in files:
-        out += [HEADING + path[len(base) :], *_entries(group)]
+    labels = _labels([group for _, group in files if _are_plain(group)])
+    out = [f"{LABEL}{label}{text}" for text, label in labels.items()]
+    current = None
+    for (path, group), base in zip(files, _bases([path for path, _ in files]), strict=True):
+        if base != current:
+            out.append(BASE + (base or ".") + (f" (context in {lead})" if lead and current is None else ""))
+            current = base
+        out += [HEADING + path[len(base) :], *_entries(group, labels)]
     return out
 
 
-def _entries(hits: list[Hit]) -> list[str]:
+def _bases(paths: list[str]) -> list[str]:
+    """For each path, the folder that all share or, if enough neighbours are in it too, its own."""
+    shared = _folder(os.path.commonprefix(paths)) if len(paths) > 2 else ""  # noqa: RUF071
+    bases: list[str] = []
+    for folder, group in groupby(paths, key=_folder):
+        count = len(list(group))
+        worth = count * (len(folder) - len(shared)) > len(folder) + len(shared) + BASE_COST
+        bases += [folder if worth else shared] * count
+    return bases
+
+
+def _folder(path: str) -> str:
+    return path[: max(path.rfind("/"), path.rfind("\\")) + 1]
+
+
+def _are_plain(hits: list[Hit]) -> bool:
+    """Numbered matches in order, with no context that the agent might quote."""
+    numbers = [int(hit.number) for hit in hits if hit.number and hit.text.startswith(":")]
+    return len(numbers) == len(hits) and numbers == sorted(set(numbers))
+
+
+def _labels(files: list[list[Hit]]) -> dict[str, str]:
+    """A line that many files have, such as an import, is spelled out once and given a letter."""
+    counts = Counter(text for hits in files for text in dict.fromkeys(hit.text for hit in hits))
+    common = [
+        text for text, n in counts.items() if n >= FEWEST_LABELLED and len(text.strip(": \t")) >= SHORTEST_LABELLED
+    ]
+    return dict(zip(sorted(common, key=lambda text: -counts[text] * len(text)), ascii_uppercase, strict=False))
+
+
+def _entries(hits: list[Hit], labels: dict[str, str]) -> list[str]:
     """Equal matches share an entry, as in `12,40:text`, where their numbers give back the order."""
-    numbers = [int(hit.number) for hit in hits if hit.text.startswith(":")]
-    if len(numbers) < len(hits) or numbers != sorted(set(numbers)):
+    if not _are_plain(hits):
         return [hit.number + hit.text for hit in hits]
     by_text: dict[str, list[str]] = {}
     for hit in hits:
         by_text.setdefault(hit.text, []).append(hit.number)
-    return [",".join(same) + text for text, same in by_text.items()]
+    return [",".join(same) + (f"={labels[text]}" if text in labels else text) for text, same in by_text.items()]

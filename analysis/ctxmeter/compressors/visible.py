@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import DecodeError, json
 
 from ctxmeter.agents import Action, tool_action
+from ctxmeter.compressors.envelopes import unwrap
 from ctxmeter.compressors.numbering import without_numbers
 from ctxmeter.conversation import Block
 
@@ -58,6 +59,8 @@ class Visible:
         self._lines: list[str | None] = []  # of every indexed source, with None after each
         self._starts: list[int] = []
         self._latest: dict[int, int] = {}
+        self._by_body: dict[int, list[Source]] = {}
+        self._bodies_hashed = 0
 
     def add(self, block: Block, call: Block | None = None, shown: str | None = None) -> None:
         """`shown` is what the model reads, if an edit has changed the block. Adding again replaces it."""
@@ -75,6 +78,15 @@ class Visible:
     def newest_first(self) -> Iterator[Source]:
         """The results."""
         return (source for source in reversed(self._sources) if self._is_present(source) and not source.is_arguments)
+
+    def showing(self, body: str) -> Source | None:
+        """The newest result that is just this text, but for the agent's wrapping."""
+        for source in self._sources[self._bodies_hashed :]:
+            if len(source.shown) >= SMALLEST_SOURCE and not source.is_arguments:
+                self._by_body.setdefault(hash(unwrap(source.shown).body), []).append(source)
+        self._bodies_hashed = len(self._sources)
+        alike = reversed(self._by_body.get(hash(body), ()) if len(body) >= SMALLEST_SOURCE else ())
+        return next((each for each in alike if self._is_present(each) and unwrap(each.shown).body == body), None)
 
     def runs(self, lines: list[str]) -> Iterator[Run]:
         """Repeated runs in `lines`, in order, without overlap, each as long as it can be."""

@@ -26,10 +26,10 @@ def recall(id: str | int, *, lines: str = "", pattern: str = "", store: Path | N
         return "".join(chosen)
     try:
         wanted = re.compile(pattern)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise CtxmeterError(f"{pattern!r} is not a regular expression: {error}.") from error
-    matching = [f"{number}:{line}" for number, line in enumerate(chosen, first) if wanted.search(line)]
-    return "".join(matching)
+    numbered = enumerate(chosen, first)
+    return "".join(f"{number}:{line}" for number, line in numbered if wanted.search(line.rstrip("\r\n")))
 
 
 def _range(lines: str, length: int) -> tuple[int, int]:

@@ -9,6 +9,7 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct
@@ -76,10 +77,21 @@ def _projects_of(folder: Path | None, known: set[str]) -> set[str]:
     if folder is None:
         return known
     folder = folder.resolve()
-    roots = (each for each in (folder, *folder.parents) if each != Path.home().resolve() and (each / ".git").exists())
-    root = next(roots, None)
+    root = _repository(folder)
     places = {name: Path(os.path.realpath(name)) for name in known if Path(name).is_absolute() and "\0" not in name}
-    return {name for name, place in places.items() if place == folder or (root and place.is_relative_to(root))}
+    return {name for name, place in places.items() if place == folder or (root and _belongs(place, root))}
+
+
+def _repository(folder: Path) -> Path | None:
+    home = Path.home().resolve()
+    above = takewhile(lambda each: not home.is_relative_to(each), (folder, *folder.parents))
+    return next((each for each in above if os.path.lexists(each / ".git")), None)
+
+
+def _belongs(place: Path, root: Path) -> bool:
+    """A clone inside a repository is another project. A worktree or a submodule, whose .git is a file, is not."""
+    between = takewhile(lambda each: each != root, (place, *place.parents))
+    return place.is_relative_to(root) and not any(os.path.lexists(each / ".git" / "HEAD") for each in between)
 
 
 def _open(store: Path, session_keys: set[str]) -> sqlite3.Connection:

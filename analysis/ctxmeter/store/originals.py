@@ -17,6 +17,7 @@ from ctxmeter import paths
 from ctxmeter.compressors.notes import ID_DIGITS, ID_STEP, Route, RouteKind, as_bytes, original_id
 from ctxmeter.compressors.places import WINDOWS, launcher_path, originals_folder
 from ctxmeter.errors import CtxmeterError
+from ctxmeter.store.database import read_only_address
 from ctxmeter.store.texts import expand, squeeze
 
 BUSY_SECONDS = 10.0
@@ -79,10 +80,9 @@ def read(store: Path, original: str) -> str:
 def _select(file: Path, table: str, column: str, first: int, last: int, *, logged: bool = False) -> bytes | None:
     if not file.exists():
         return None
-    # A database with a write-ahead log would create that log on opening; if there is none, nobody is writing.
-    mode = "immutable=1" if logged and not Path(f"{file}-wal").exists() else "mode=ro"
+    address = read_only_address(file) if logged else f"{file.absolute().as_uri()}?mode=ro"
     try:
-        with closing(sqlite3.connect(f"{file.absolute().as_uri()}?{mode}", uri=True, timeout=BUSY_SECONDS)) as db:
+        with closing(sqlite3.connect(address, uri=True, timeout=BUSY_SECONDS)) as db:
             if not db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (table,)).fetchone():
                 return None
             row = db.execute(f"SELECT {column} FROM {table} WHERE id BETWEEN ? AND ?", (first, last)).fetchone()
