@@ -43,8 +43,9 @@ def traced(habits, ceiling):
 def accuracy():
     found, traces = defaultdict(list), []
     for habits in map(habits_of, range(100, 100 + AGENTS)):
-        trace = traced(habits, 75_000 if habits.seed % 3 else None)
+        trace = traced(habits, (None, 75_000, 300_000)[habits.seed % 3])
         curve = curve_of([trace], shapes_of([trace]))
+        basis = "measured" if curve.measured else "blended" if curve.recorded_compactions else "published"
         points = {point.label: point for point in curve.points}
         for label, ceilings in {
             "50k": (50_000,),
@@ -53,9 +54,7 @@ def accuracy():
             "only when cold": (None, 100_000),
         }.items():
             if points[label].compactions or curve.recorded_compactions:  # otherwise it is the recorded bill itself
-                found["measured" if curve.measured else "published", label].append(
-                    (points[label], build(None, habits, *ceilings))
-                )
+                found[basis, label].append((points[label], build(None, habits, *ceilings)))
         traces.append(trace)
     print("| Compactions sized from | Ceiling | True bill in range | Median width | Median error | Worst error |")
     print("|---|---|--:|--:|--:|--:|")

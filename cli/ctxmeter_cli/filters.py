@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, datetime, time, timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -25,7 +26,16 @@ Until = Annotated[str | None, _filter("Up to this time, or to the end of this da
 Project = Annotated[str | None, _filter("Only sessions in this project.", "FOLDER")]
 Agent = Annotated[str | None, _filter("Only this agent's sessions.", "NAME")]
 Model = Annotated[str | None, _filter("Only calls to this model.", "NAME")]
-SessionId = Annotated[int | None, _filter("Only this session, as `ctxmeter sessions` numbers it.", "ID")]
+SessionId = Annotated[
+    int | None,
+    typer.Option(
+        min=1,
+        max=2**31,
+        help="Only this session, as `ctxmeter sessions` numbers it.",
+        metavar="ID",
+        rich_help_panel="Filters",
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -56,4 +66,8 @@ def selection(
     end = moment(until, end_of_day=True) if until else None
     if start is not None and end is not None and end <= start:
         raise CtxmeterError(f"--until {until} is not after --since {since}.")
+    if project and re.fullmatch(r"\.\.?([/\\].*)?", project):
+        project = str(Path(project).resolve())
+    elif project:
+        project = project.rstrip("/") or project  # as a shell completes a folder's name
     return Selection(since=start, until=end, project=project, agent=agent, model=model, session=session)

@@ -1,7 +1,10 @@
 """The report, for a terminal."""
 
+from typing import Any
+
 import polars as pl
 
+from ctxmeter.insights.profile.events import EventKind
 from ctxmeter.insights.views.compactions import SURGE_TURNS
 from ctxmeter.insights.views.report import Report
 from ctxmeter.insights.wording import MISSING, dollars, local_time, number, percent, shortened, tokens
@@ -23,10 +26,10 @@ MODELS = (
     Column("Cost", "cost_usd", dollars),
 )
 BLOCKS = (
-    Column("Dearest block", "preview"),
+    Column("Dearest block", "preview", wraps=False),
     Column("Session", "session", "{}".format),
     Column("Tokens", "tokens", tokens),
-    Column("Calls", "calls", number),
+    Column("Times sent", "calls", number),
     Column("Cost", "usd", dollars),
 )
 CAUSES = (
@@ -37,16 +40,16 @@ CAUSES = (
     Column("Wasted", "wasted_usd", dollars),
 )
 EVENTS = (
-    Column("When", "started", local_time),
+    Column("When", "started", local_time, spare=2),
     Column("Session", "session", "{}".format),
     Column("Event", "event"),
     Column("Before", "before_tokens", tokens),
-    Column("After", "after_tokens", tokens),
+    Column("After", "after_tokens", tokens, spare=1),
     Column("Summary", "summary_usd", dollars),
     Column("Rebuild", "rebuild_usd", dollars),
     Column("Re-reads", "reread_usd", dollars),
     Column("Saved", "saved_usd", dollars),
-    Column("Even at call", "break_even_calls", lambda calls: str(calls or MISSING)),
+    Column("Even at\ncall", "break_even_calls", lambda calls: str(calls or MISSING)),
 )
 REFILL = (
     Column("Content", "title"),
@@ -64,7 +67,7 @@ REREADS = (
 
 def show(report: Report, top: int) -> None:
     terminal.say(report.finding, "bold")
-    terminal.table(MODELS, report.models[:top].to_dicts())
+    terminal.table(MODELS, report.models.to_dicts())
     if report.caveats:
         terminal.say()
     for caveat in report.caveats:
@@ -121,14 +124,18 @@ def _cache(report: Report) -> None:
             terminal.say(f"  {sign} {example.before}[{middle}]", style)
 
 
+def _event_name(row: dict[str, Any]) -> str:
+    state = "cold" if row["cold"] else "warm"
+    return f"{state} pruning" if row["kind"] == EventKind.PRUNING else state + ", loop" * row["loop"]
+
+
 def _compactions(report: Report, top: int) -> None:
     view, rereads = report.compaction, report.rereads
     terminal.heading("Compactions", view.finding)
     if view.estimated_usd:
-        terminal.say(f"{dollars(view.estimated_usd)} of that is estimated, for summaries that have no receipt.")
+        terminal.say(f"{dollars(view.estimated_usd)} of their cost is estimated, for summaries that have no receipt.")
     rows = view.events.sort("bill_usd", descending=True, nulls_last=True)[:top].sort("started").to_dicts()
-    names = (f"{row['kind']}, {'cold' if row['cold'] else 'warm'}{', loop' * row['loop']}" for row in rows)
-    terminal.table(EVENTS, (row | {"event": name} for row, name in zip(rows, names, strict=True)))
+    terminal.table(EVENTS, (row | {"event": _event_name(row)} for row in rows))
     terminal.table(REFILL, view.refill[:top].to_dicts())
     terminal.heading("Re-reads", rereads.finding)
     if (multiplier := rereads.by_turn.multiplier) is not None:

@@ -4,12 +4,14 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
 PIPED_WIDTH = 140
+LEAST_TEXT_WIDTH = 22
+GAP = 2
 
 
 class Column(NamedTuple):
@@ -17,6 +19,10 @@ class Column(NamedTuple):
     key: str
     show: Callable[[Any], str] = str
     """A column shown by anything but `str` is a figure: it is aligned right and never cut."""
+    spare: int = 0
+    """In a narrow terminal, the column with the highest number is left out first. 0 always stays."""
+    wraps: bool = True
+    """Otherwise a text that is too long is cut."""
 
 
 def plain(text: str) -> str:
@@ -44,18 +50,41 @@ def heading(title: str, finding: str = "") -> None:
 def table(columns: Sequence[Column], rows: Iterable[Mapping[str, Any]]) -> None:
     """Prints nothing if there are no rows."""
     from rich import box
+    from rich.cells import cell_len
     from rich.table import Table
     from rich.text import Text
 
+    cells = [{column: plain(column.show(row[column.key])) for column in columns} for row in rows]
+    if not cells:
+        return
+    console = _console()
+    widths = {each: max(map(cell_len, (*each.title.split("\n"), *(row[each] for row in cells)))) for each in columns}
+    widths = _fitted(widths, console.width)
+    console.width = max(console.width, _across(widths))  # or Rich would cut figures
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True, header_style="dim")
-    for column in columns:
-        is_figure = column.show is not str
-        grid.add_column(column.title, justify="right" if is_figure else "left", no_wrap=is_figure, overflow="fold")
-    for row in rows:
-        grid.add_row(*(Text(plain(column.show(row[column.key]))) for column in columns))
-    if grid.row_count:
-        say()
-        _console().print(grid)
+    for column, width in widths.items():
+        justify: Literal["left", "right"] = "left" if column.show is str else "right"
+        overflow: Literal["fold", "ellipsis"] = "fold" if column.wraps else "ellipsis"
+        grid.add_column(column.title, justify=justify, max_width=width, no_wrap=not column.wraps, overflow=overflow)
+    for row in cells:
+        grid.add_row(*(Text(row[column]) for column in widths))
+    say()
+    console.print(grid)
+
+
+def _across(widths: Mapping[Column, int]) -> int:
+    return sum(widths.values()) + GAP * (len(widths) - 1)
+
+
+def _fitted(wanted: Mapping[Column, int], room: int) -> dict[Column, int]:
+    """Spare columns go until each text has a readable width; what is then left widens the texts in turn."""
+    widths = {each: min(width, LEAST_TEXT_WIDTH) if each.show is str else width for each, width in wanted.items()}
+    for column in sorted(wanted, key=lambda each: -each.spare):
+        if column.spare and _across(widths) > room:
+            del widths[column]
+    for column in widths:
+        widths[column] = min(wanted[column], widths[column] + max(room - _across(widths), 0))
+    return widths
 
 
 def print_json(value: object) -> None:

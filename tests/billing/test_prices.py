@@ -91,6 +91,13 @@ def test_any_text_can_be_counted(text):
     assert 1 < tokens.count(text) < len(text)
 
 
+def test_thinking_that_is_logged_with_no_content_takes_the_mean_of_its_receipts():
+    blank = Block(Kind.THINKING)
+    replies = [Reply((Message(Role.ASSISTANT, (blank,)),), receipt=Receipt(reasoning=size)) for size in (10, 20, 900)]
+    calls = [Call("", 0, Request(Api.RESPONSES, "m", Window()), reply) for reply in replies]
+    assert Sizer(calls).tokens(blank, "m") == pytest.approx(310)
+
+
 def test_the_factor_is_fitted_to_how_receipts_grow():
     history, calls = EMPTY, []
     for step in range(8):

@@ -77,6 +77,22 @@ def test_the_advice_names_the_setting_and_really_saves(store, capsys):
     assert curve.best.setting in capsys.readouterr().out
 
 
+def test_a_low_ceiling_is_never_advised_however_cheap_it_looks(store):
+    build(store, Habits(steps=200, pause_every=3, working_set=1), 110_000)
+    curve, at = points(store)
+    assert at["75k"].high_usd < curve.recorded_usd
+    assert curve.best is None or curve.best.only_when_cold
+    assert "never advised" in curve.finding
+
+
+def test_a_few_compactions_of_ones_own_already_count(store):
+    habits = AGENTS["warm"]
+    build(store, habits, 300_000)
+    curve, at = points(store)
+    assert (curve.measured, curve.recorded_compactions) == (False, 2)
+    assert at["50k"].cost_usd == pytest.approx(billed(habits, 50_000), rel=0.25)
+
+
 def test_short_sessions_get_no_advice_and_keep_their_bill(store):
     recorded = build(store, Habits(steps=8))
     curve, at = points(store)

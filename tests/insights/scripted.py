@@ -60,6 +60,12 @@ class Traffic:
         entry = {"startedDateTime": started, "time": 1000, "request": request}
         self.entries.append(entry | {"response": reply | {"content": {"text": json.dumps(response)}}})
 
+    def rename(self, model, other, entries=slice(None)):
+        """The stand-in bills only models that it knows."""
+        for entry in self.entries[entries]:
+            for part in (entry["request"]["postData"], entry["response"]["content"]):
+                part["text"] = part["text"].replace(model, other)
+
     def saved(self):
         self.file.write_text(json.dumps({"log": {"entries": self.entries}}))
         return self.file

@@ -72,6 +72,26 @@ def test_the_bill_is_set_against_the_reads_saved(traffic):
     assert event["break_even_calls"] == -(-event["bill_usd"] // per_call)
 
 
+def test_a_miss_that_resends_a_reread_is_wasted_once(traffic):
+    for pause in (0, 400):
+        agent = Agent(traffic).say("Fix it.").read(*"abcd").compact().read("a").cat("x")
+        traffic.now += pause
+        agent.finish()
+    scope = traffic.imported()
+    warm, cold = compactions(scope).events.to_dicts()
+    assert cold["reread_usd"] == pytest.approx(warm["reread_usd"], rel=0.01)
+    spared = cold["before_tokens"] - cold["after_tokens"] - cold["reread_tokens"]
+    assert cold["saved_usd"] - warm["saved_usd"] == pytest.approx(spared * (6.25 - 0.5) / 1e6, rel=0.01)
+
+
+@pytest.mark.parametrize(("model", "unavoidable"), [("claude-haiku-4-5", 1), ("claude-opus-5", 0)])
+def test_a_saving_past_the_models_limit_is_called_notional(traffic, model, unavoidable):
+    agent = Agent(traffic, model=model).say("Fix it.").use("Bash", {"command": "make"}, source("a", 11_000))
+    agent.read("b").compact().use("Bash", {"command": "make all"}, source("c", 11_000)).finish()
+    view = compactions(traffic.imported())
+    assert (view.unavoidable, "notional" in view.finding) == (unavoidable, bool(unavoidable))
+
+
 def test_a_loop_is_flagged_and_a_late_compaction_never_breaks_even(traffic):
     Agent(traffic).say("Fix it.").read("a", "b").compact().read("a", "b").compact().finish()
     events = compactions(traffic.imported()).events

@@ -3,11 +3,12 @@ import json
 import pytest
 
 from ctxmeter.insights.views.cache import cache
+from ctxmeter.insights.views.compactions import compactions
 from ctxmeter.insights.views.scope import Scope
 from ctxmeter.store.database import Store
 from tests.insights.scripted import RULES, Agent, report, source, tool
 from tests.proxy import Proxy, replay
-from tests.standin import StandIn
+from tests.standin import Reply, StandIn
 from tests.traffic import post
 
 
@@ -95,6 +96,30 @@ def test_a_first_call_misses_when_a_recent_session_had_nearly_its_prefix(traffic
     Agent(traffic, rules=f"{first} {RULES}").say("One that comes too late to share").finish()
     found = cache(traffic.imported()).misses
     assert found.select("session", "cause", "culprit").rows() == [(2, "system_changed", culprit)]
+
+
+def test_a_clock_is_found_in_an_unknown_agents_one_call_sessions_for_as_long_as_it_caches(traffic):
+    for minute in (10, 30, 50):
+        traffic.now += 1200
+        agent = Agent(traffic, unknown=True, rules=f"It is 10:{minute}. {RULES}").say(f"Question {minute}?")
+        agent.tools, agent.marks_end = [], False
+        body = agent.body()
+        body["system"][0]["cache_control"] = {"type": "ephemeral", "ttl": "1h"}
+        traffic.exchange(body, Reply("An answer."), {})
+    found = cache(traffic.imported()).misses
+    assert found.select("cause", "culprit").rows() == [("system_changed", "a clock")] * 2
+    written = traffic.provider.receipts[-1].cache_write
+    assert found["wasted_usd"].to_list() == pytest.approx([written * (10 - 0.5) / 1e6] * 2, rel=0.02)
+
+
+def test_a_summary_written_by_another_model_belongs_to_the_compaction(traffic):
+    agent = Agent(traffic).say("Fix the parser.").read("a", "b")
+    agent.fields["model"] = "claude-sonnet-4-5"
+    agent.compact().fields["model"] = "claude-opus-5"
+    agent.finish()
+    scope = traffic.imported()
+    assert set(cache(scope).misses["cause"]) <= {"compaction"}
+    assert compactions(scope).summary_usd == pytest.approx(traffic.provider.receipts[2].cost)
 
 
 def test_what_the_provider_ignores_raises_no_alarm(traffic):

@@ -7,7 +7,6 @@ import pytest
 from ctxmeter.billing import prices
 from ctxmeter.insights.profile.analysis import Analysis
 from ctxmeter.insights.profile.tables import Composition, block_costs
-from ctxmeter.insights.views.advice import advice
 from ctxmeter.insights.views.window import window
 from ctxmeter.store import switch
 from ctxmeter.store.sessions import load_session
@@ -34,7 +33,6 @@ def test_only_loaded_tools_count_and_the_parts_add_up(traffic):
         sum(each.input for each in traffic.provider.receipts), abs=5
     )
     assert view.categories["usd"].sum() == pytest.approx(sum(each.input_cost for each in traffic.provider.receipts))
-    assert any("idle" in action.how for action in advice(scope))
 
 
 def test_content_is_put_down_to_who_wrote_it(traffic):

@@ -6,7 +6,7 @@ Images and hidden thinking have their own estimates.
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -57,6 +57,7 @@ class Sizer:
     def __init__(self, calls: Iterable[Call] = ()) -> None:
         self._factors: dict[str, float] = {}
         self._reasoning: dict[int, float] = {}
+        self._times_thought = Counter[int]()
         steps: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
         by_history: dict[int, Call] = {}
         for call in calls:
@@ -90,7 +91,10 @@ class Sizer:
         reasoning = call.reply.receipt.reasoning if call.reply.receipt else None
         if reasoning:
             blocks = [b for message in call.reply.messages for b in message.blocks if b.kind is Kind.THINKING]
-            self._reasoning.update((block.id, reasoning / len(blocks)) for block in blocks)
+            for block in blocks:  # thinking that a transcript logs with no content is one block: it takes the mean
+                self._times_thought[block.id] += 1
+                mean = self._reasoning.get(block.id, 0.0)
+                self._reasoning[block.id] = mean + (reasoning / len(blocks) - mean) / self._times_thought[block.id]
 
     def _step(self, call: Call, by_history: dict[int, Call]) -> tuple[float, float] | None:
         """The factor shown by the growth since the call that this one extends, and the text that it rests on."""

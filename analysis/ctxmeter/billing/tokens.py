@@ -39,16 +39,19 @@ class _Vocabulary:
 
     def load(self) -> None:
         """tiktoken downloads the vocabulary if it is missing, and takes its folder only from the environment."""
-        import tiktoken
+        from tiktoken import Encoding
+        from tiktoken_ext.openai_public import o200k_base
 
         with self.lock:
             chosen = os.environ.get(CACHE_VARIABLE)
             os.environ[CACHE_VARIABLE] = str(_folder())
             try:
-                self.encoding = tiktoken.get_encoding("o200k_base")
+                definition = o200k_base()
             finally:
                 if not chosen:
                     del os.environ[CACHE_VARIABLE]
+            self.encoding = Encoding(**definition)
+            definition["mergeable_ranks"].clear()  # some 25 MB; the encoder has made its own copy
 
 
 _vocabulary = _Vocabulary()

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from ctxmeter.agents.tools import tool_action, tool_use
 from ctxmeter.agents.vocabulary import CHANGES, Action
+from ctxmeter.billing import ratecards
 from ctxmeter.billing.cache_rules import rules_for
 from ctxmeter.billing.lifetimes import lifetime_after
 from ctxmeter.conversation import Api, Block, Kind
@@ -34,6 +35,7 @@ class Rule(StrEnum):
     END_OF_PLANNING = "end_of_planning"
     WARM = "warm"
     SMALL = "small"
+    JUST_COMPACTED = "just_compacted"
 
 
 class Status(Struct):
@@ -53,6 +55,7 @@ class Status(Struct):
 
 
 class _Row(NamedTuple):
+    started: float
     api: str
     provider: str
     model: str
@@ -69,6 +72,10 @@ class _Row(NamedTuple):
 
 def status(store: Store, session_id: int | None = None, now: float | None = None) -> Status | None:
     """Of this session's main thread, or of the latest session's. None if there is no such call."""
+    if ratecards.path().exists():
+        from ctxmeter.store.pricing import follow_rate_cards  # slow enough to spare those who have no cards
+
+        follow_rate_cards(store)
     found = store.db.execute(
         "SELECT session.id, thread.id FROM session CROSS JOIN thread ON thread.session_id = session.id "
         "CROSS JOIN call ON call.thread_id = thread.id WHERE kind IN ('main', 'fork') AND purpose = 'turn' AND "
@@ -84,7 +91,8 @@ def status(store: Store, session_id: int | None = None, now: float | None = None
     latest = f"SELECT {', '.join(_Row._fields)} {billed} AND purpose = 'turn' ORDER BY started DESC, id DESC LIMIT ?"
     rows = [_Row(*row) for row in store.db.execute(latest, (thread, RECENT_CALLS))]
     (used,) = store.db.execute(f"SELECT max(started) {billed}", (thread,)).fetchone()
-    (cost,) = store.db.execute("SELECT sum(cost_usd) FROM call WHERE session_id = ?", (session,)).fetchone()
+    sums = "SELECT sum(cost_usd), max(cost_usd IS NULL AND context_tokens > 0) FROM call WHERE session_id = ?"
+    cost, unpriced = store.db.execute(sums, (session,)).fetchone()
     last = rows[0]
     rules, lifetime = rules_for(Api(last.api), last.provider, last.model), None
     for row in reversed(rows):
@@ -93,9 +101,12 @@ def status(store: Store, session_id: int | None = None, now: float | None = None
     write_rate = last.cache_write_long_rate if lifetime == rules.long_lifetime_seconds else last.cache_write_rate
     break_even = _break_even(last, write_rate, cold=not left)
     rule = _rule(last.context_tokens, _tool_calls(store, rows), cold=not left)
+    if _compacted_since(store, thread, last.started):
+        rule, break_even = Rule.JUST_COMPACTED, None
     problems = sum(each.count for proxy in health.proxies(store.path) for each in proxy.problems.values())
     cache = f"cache warm for {'about ' * rules.best_effort}{duration(left)}" if left else "cache cold"
-    parts = [f"{tokens(last.context_tokens)} context", dollars(cost), cache, _verdict(rule, break_even)]
+    spent = dollars(cost) + " and unpriced calls" * bool(unpriced and cost is not None)
+    parts = [f"{tokens(last.context_tokens)} context", spent, cache, _verdict(rule, break_even)]
     if problems:
         parts.append(f"{counted(problems, 'proxy problem')}: see ctxmeter doctor")
     if unproxied_sessions(store, Selection(session=session)):
@@ -103,6 +114,15 @@ def status(store: Store, session_id: int | None = None, now: float | None = None
     line = " | ".join(parts)
     compact = rule in (Rule.COLD_RETURN, Rule.END_OF_PLANNING)
     return Status(line, session, last.model, last.context_tokens, cost, left, compact, rule, break_even, problems)
+
+
+def _compacted_since(store: Store, thread: int, latest_turn: float) -> bool:
+    """No ordinary call shows the smaller window yet."""
+    sql = (
+        "SELECT 1 FROM call WHERE thread_id = ? AND started >= ? AND "
+        "(purpose = 'compaction' AND outcome = 'ok' OR json_array_length(identity, '$.summaries_after'))"
+    )
+    return store.db.execute(sql, (thread, latest_turn)).fetchone() is not None
 
 
 def _tool_calls(store: Store, rows: list[_Row]) -> list[list[Block]]:
@@ -151,4 +171,5 @@ def _verdict(rule: Rule, break_even: int | None) -> str:
         Rule.END_OF_PLANNING: f"compact now: the plan is done{pays}",
         Rule.WARM: "do not compact while warm" + pays.replace("pays", "it would pay"),
         Rule.SMALL: "no need to compact",
+        Rule.JUST_COMPACTED: "just compacted: the next call will be smaller",
     }[rule]

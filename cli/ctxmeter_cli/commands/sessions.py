@@ -14,12 +14,12 @@ COLUMNS = (
     Column("Id", "session", "{}".format),
     Column("Last call", "updated", wording.local_time),
     Column("Agent", "agent"),
-    Column("Project", "folder"),
-    Column("Title", "title"),
-    Column("Calls", "calls", wording.number),
-    Column("Peak", "peak_tokens", wording.tokens),
-    Column("Hits", "hit_rate", wording.percent),
-    Column("Compactions", "compactions", wording.number),
+    Column("Project", "folder", spare=3, wraps=False),
+    Column("Title", "title", wraps=False),
+    Column("Calls", "calls", wording.number, spare=1),
+    Column("Peak", "peak_tokens", wording.tokens, spare=5),
+    Column("Hits", "hit_rate", wording.percent, spare=2),
+    Column("Compactions", "compactions", wording.number, spare=4),
     Column("Missed", "wasted_usd", wording.dollars),
     Column("Cost", "cost_usd", wording.dollars),
 )
@@ -52,6 +52,9 @@ def list_sessions(
         return
     shown = rows[: limit or USUAL_LIMIT].to_dicts()
     terminal.table(COLUMNS, (row | {"title": wording.shortened(row["title"], 40)} for row in shown))
+    if partly := [str(row["session"]) for row in shown if row["unpriced_calls"] and row["cost_usd"] is not None]:
+        terminal.say()
+        terminal.say(f"Calls to models with no price are left out of the cost of: {', '.join(partly)}.", "yellow")
     terminal.say()
     hint = "`ctxmeter report --session ID` explains one."
     terminal.say(f"{len(shown)} of {wording.counted(len(rows), 'session')}. {hint}" if shown else totals.NOTHING, "dim")

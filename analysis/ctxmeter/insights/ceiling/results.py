@@ -34,4 +34,4 @@ class Curve(Struct, frozen=True):
     finding: str
     points: list[Point]
     best: Point | None
-    """The rule that saves most at the dear end of its range, if any saves there."""
+    """Of the rules that are safe to advise, the one that saves most at the dear end of its range, if any does."""

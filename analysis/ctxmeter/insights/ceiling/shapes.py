@@ -52,7 +52,7 @@ class Shapes(NamedTuple):
 
 def shapes_of(traces: Sequence[Trace]) -> Shapes:
     """From all of one agent's sessions."""
-    seen = [compaction for trace in traces for compaction in trace.compactions]
+    seen = [compaction for trace in traces if not trace.text_lost for compaction in trace.compactions]
     measured = len(seen) >= ENOUGH_COMPACTIONS
     if measured:
         sizes = (1 - LEAST_SIZE_ERROR, 1.0, 1 + LEAST_SIZE_ERROR)
@@ -64,11 +64,13 @@ def shapes_of(traces: Sequence[Trace]) -> Shapes:
     else:
         reads = sum(trace.reads for trace in traces)
         read_tokens = sum(trace.read_tokens for trace in traces) / reads if reads else PUBLIC_READ_TOKENS
-        summary = PUBLIC_SUMMARY_TOKENS
+        read_calls = sum(trace.read_calls for trace in traces) / reads if reads else 1.0
+        summary = _known([each.summary_tokens for each in seen], PUBLIC_SUMMARY_TOKENS, FEW_SEEN_SCALES)
         carried = _known([each.carried_tokens for each in seen], PUBLIC_CARRIED_TOKENS, FEW_SEEN_SCALES)
-        tokens = _scaled(PUBLISHED_EXTRA_READS * read_tokens, PUBLISHED_SCALES)
-        calls = _scaled(PUBLISHED_EXTRA_READS, PUBLISHED_SCALES)
-        source = f"Published figures, until you have {ENOUGH_COMPACTIONS} compactions (you have {len(seen)})"
+        tokens = _blended([each.reread_tokens for each in seen], PUBLISHED_EXTRA_READS * read_tokens)
+        calls = _blended([each.reread_calls for each in seen], PUBLISHED_EXTRA_READS * read_calls)
+        own = f"blended with your {len(seen)}" if seen else "you have none"
+        source = f"Published figures, until you have {ENOUGH_COMPACTIONS} compactions ({own})"
     light, typical, heavy = map(
         Shape,
         summary,
@@ -89,6 +91,13 @@ def shapes_of(traces: Sequence[Trace]) -> Shapes:
 
 def _scaled(value: float, scales: Three) -> Three:
     return value * scales[0], value * scales[1], value * scales[2]
+
+
+def _blended(values: Sequence[float], published: float) -> Three:
+    """The published figure counts as one more compaction, and the range holds it as well as the user's own."""
+    typical = fmean([*values, published])
+    low, _, high = _scaled(typical, PUBLISHED_SCALES)
+    return low, typical, max(high, published, *values)
 
 
 def _bounds(values: Sequence[float], least: Three) -> Three:

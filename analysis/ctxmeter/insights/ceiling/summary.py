@@ -13,14 +13,16 @@ from ctxmeter.insights.ceiling.replay import Replay, Rule
 from ctxmeter.insights.ceiling.results import Curve, Point
 from ctxmeter.insights.ceiling.shapes import Shape, Shapes, shapes_of
 from ctxmeter.insights.ceiling.trace import Trace
+from ctxmeter.insights.status import COLD_RETURN_TOKENS
 from ctxmeter.store import results
 from ctxmeter.store.database import AMONG, Store, listed
 from ctxmeter.store.selection import EVERYTHING, Selection
 from ctxmeter.store.sessions import session_ids
 
 CEILINGS = (50_000, 75_000, 100_000, 125_000, 150_000, 200_000, 300_000, 500_000)
-COLD_CEILING = 100_000
-RULES = (*map(Rule, CEILINGS), Rule(), Rule(cold_ceiling=COLD_CEILING))
+LOWEST_ADVISED = 150_000
+"""Gaia Research advises 150k to 200k. A lower ceiling can look cheaper only because forgetting is not priced."""
+RULES = (*map(Rule, CEILINGS), Rule(), Rule(cold_ceiling=COLD_RETURN_TOKENS))
 LUCK = 0.06
 """How far a stretch's cost turns on where its compactions happen to fall: just before a pause, say, or its end."""
 WORTHWHILE = 0.01
@@ -72,10 +74,16 @@ def curve_of(traces: Sequence[Trace], shapes: Shapes) -> Curve:
             label = "only when cold" if cold else f"{ceiling // 1000}k" if ceiling else "none"
             setting = _setting(traces[0].agent, ceiling, cold, limit)
             points.append(Point(label, ceiling, cold, compactions, cost, low, high, recorded - cost, setting))
-    safest = min(points, key=lambda point: point.high_usd)
-    best = safest if safest.high_usd < recorded * (1 - WORTHWHILE) else None
+    saving = [point for point in points if point.high_usd < recorded * (1 - WORTHWHILE)]
+    safe = [point for point in saving if (point.ceiling or math.inf) >= LOWEST_ADVISED]
+    best = min(safe, key=lambda point: point.high_usd, default=None)
     compactions = sum(len(trace.compactions) for trace in traces)
     finding = _finding(recorded, best, points[0])
+    if any(point.cost_usd < (best.cost_usd if best else recorded) for point in saving if point not in safe):
+        finding += (
+            f" Under {LOWEST_ADVISED // 1000}k looks cheaper, but is never advised:"
+            " the harm of forgetting is not priced."
+        )
     return Curve(
         traces[0].agent, len(traces), recorded, compactions, shapes.measured, shapes.basis, finding, points, best
     )
@@ -98,7 +106,8 @@ def _totals(traces: Sequence[Trace], shape: Shape) -> dict[Rule, Total]:
 
 def _setting(name: str, ceiling: int | None, cold: bool, limit: int | None) -> str:
     if cold:
-        return f"compact by hand when `ctxmeter status` shows a cold cache over {COLD_CEILING // 1000}k, and only then"
+        size = f"{COLD_RETURN_TOKENS // 1000}k"
+        return f"compact by hand when `ctxmeter status` shows a cold cache over {size}, and only then"
     agent = agents.agent_named(name)
     if agent.ceiling_setting is None or limit is None:
         return ""
@@ -108,7 +117,7 @@ def _setting(name: str, ceiling: int | None, cold: bool, limit: int | None) -> s
 def _finding(recorded: float, best: Point | None, lowest: Point) -> str:
     if best is None:
         return (
-            f"No other ceiling is clearly cheaper than the {wording.dollars(recorded)} that these sessions cost; "
+            f"No safe ceiling is clearly cheaper than the {wording.dollars(recorded)} that these sessions cost; "
             f"at {lowest.label} they would cost {_range(lowest.low_usd, lowest.high_usd)}."
         )
     rule = f"at {best.label}" if best.ceiling else best.label if best.only_when_cold else "only at the model's limit"

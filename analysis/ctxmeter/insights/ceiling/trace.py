@@ -67,3 +67,7 @@ class Trace(Struct):
     compactions: list[Seen] = field(default_factory=list)
     reads: int = 0
     read_tokens: float = 0.0
+    read_calls: float = 0.0
+    """Fewer than `reads` for an agent that asks for several things at once."""
+    text_lost: bool = False
+    """Its text was pruned, so its re-reads cannot be seen."""

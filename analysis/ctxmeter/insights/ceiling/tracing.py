@@ -16,10 +16,11 @@ from ctxmeter.conversation import EMPTY, Call, Kind, Role, Session, ThreadKind
 from ctxmeter.insights.ceiling.trace import Reread, Seen, Stretch, Tier, Trace
 from ctxmeter.insights.profile.analysis import Analysis
 from ctxmeter.insights.profile.bills import Compaction
+from ctxmeter.insights.profile.calls import limit_of
 from ctxmeter.insights.profile.events import EventKind
-from ctxmeter.insights.profile.steps import Step, receipt_of, rules_of
+from ctxmeter.insights.profile.steps import Step, has_lost_text, receipt_of, rules_of
 
-METHOD = "4"
+METHOD = "5"
 """Change it with any change to a trace, so that stored ones are redone."""
 REWIND_SHARE = 0.25
 """A context that loses this much of itself, with no compaction, starts a new stretch."""
@@ -70,9 +71,11 @@ class ThreadTracer:
         trace.stretches += map(self._stretch, self._runs())
         trace.compactions += map(self._seen, compactions)
         trace.recorded_usd += sum(each.summary_usd or 0.0 for each in compactions if each.summary_estimated)
-        for size in self._read_sizes():
+        trace.text_lost |= any(has_lost_text(block) for step in self._turns for _, block in step.change.added)
+        for size, share in self._reads():
             trace.reads += 1
             trace.read_tokens += size
+            trace.read_calls += share
         turns = sum(_rates(step.call).cost(receipt_of(step.call)).total for step in self._turns)
         return turns + sum(each.summary_usd or 0.0 for each in compactions)
 
@@ -95,14 +98,18 @@ class ThreadTracer:
                 shares[step.call.id] = counts[step.call.id] / max(asked, counts[step.call.id])
         return shares
 
-    def _read_sizes(self) -> Iterator[float]:
+    def _reads(self) -> Iterator[tuple[float, float]]:
+        """The size of each, and its share of the call that asked for it."""
         looks = set()
         for step in self._turns:
+            results = sum(block.kind is Kind.TOOL_RESULT for _, block in step.change.added)
             for _, block in step.change.added:
                 if block.kind is Kind.TOOL_CALL and agents.tool_use(block).action in LOOKS:
                     looks.add(block.call_id)
-                elif block.kind is Kind.TOOL_RESULT and block.call_id in looks:
-                    yield self._sizer.tokens(block, step.call.model)
+                elif (
+                    block.kind is Kind.TOOL_RESULT and block.call_id in looks and step.previous and step.change.extends
+                ):
+                    yield self._sizer.tokens(block, step.call.model), 1 / results
 
     def _runs(self) -> list[list[Move]]:
         sizes = [step.call.context_tokens for step in self._turns]
@@ -202,7 +209,5 @@ def _rates(call: Call, input_tokens: int | None = None) -> Rates:
 
 def _usable_tokens(calls: list[Call]) -> int | None:
     largest = max(calls, key=lambda call: call.context_tokens)
-    limit = prices.context_limit(largest.request.model) or prices.context_limit(largest.model)
-    if limit is None or limit < largest.context_tokens:
-        return None
-    return max(round(USABLE_WINDOW * limit), largest.context_tokens)
+    limit = limit_of(largest)
+    return max(round(USABLE_WINDOW * limit), largest.context_tokens) if limit else None

@@ -10,6 +10,7 @@ from ctxmeter.agents.passages import is_summary
 from ctxmeter.billing import prices
 from ctxmeter.billing.sizes import Sizer
 from ctxmeter.conversation import Call, Kind, Purpose
+from ctxmeter.insights.profile.calls import limit_of
 from ctxmeter.insights.profile.events import Event, EventKind, Evidence
 from ctxmeter.insights.profile.labels import Category, Labeller
 from ctxmeter.insights.profile.misses import Miss
@@ -51,6 +52,8 @@ class Compaction(NamedTuple):
     break_even_calls: int | None = None
     """Counting the first call after it as 1. None if it never paid for itself."""
     break_even_call: int | None = None
+    unavoidable: bool = False
+    """Without it the window would have outgrown the model's limit, so `saved_usd` could not all have been spent."""
 
 
 class Reread(NamedTuple):
@@ -85,6 +88,10 @@ class ThreadBills:
         event_at = {id(event.call): event for event in events}
         rates = (_resend_rate(step, id(step.call) in event_at) for step in self._turns)
         self._rate_sums = [0.0, *accumulate(rates)]
+        # What a miss cost above a cache read is that miss's waste, and must not be a re-read's as well.
+        missed = misses.keys() - event_at.keys()
+        excess = (_excess_rate(step) if id(step.call) in missed else 0.0 for step in self._turns)
+        self._excess_sums = [0.0, *accumulate(excess)]
         self._rereads_of: defaultdict[int, list[Reread]] = defaultdict(list)
         self._find_rereads(event_at)
         self.rereads = [reread for rereads in self._rereads_of.values() for reread in rereads]
@@ -94,6 +101,9 @@ class ThreadBills:
     def _span_end(self, index: int) -> int:
         following = bisect_left(self._starts, index + 1)
         return self._starts[following] if following < len(self._starts) else len(self._turns)
+
+    def _excess(self, first: int, end: int) -> float:
+        return self._excess_sums[end] - self._excess_sums[min(first, end)]
 
     def _find_rereads(self, event_at: dict[int, Event]) -> None:
         forgotten = Forgotten(self._labeller, self._sizer)
@@ -105,7 +115,8 @@ class ThreadBills:
             for found in forgotten.read_again(new, call):
                 usd = None
                 if prices.rates_of(call):
-                    resent = self._rate_sums[self._span_end(index)] - self._rate_sums[index + 1]
+                    end = self._span_end(index)
+                    resent = self._rate_sums[end] - self._rate_sums[index + 1] - self._excess(index + 1, end)
                     usd = found.tokens * (_new_token_rate(call) + resent) + found.share * _round_trip(step.previous)
                 reread = Reread(call.id, found.event.call.id, found.file, round(found.tokens), usd)
                 self._rereads_of[id(found.event)].append(reread)
@@ -122,6 +133,7 @@ class ThreadBills:
         compacts = event.kind is EventKind.COMPACTION
         recurs = compacts and end < len(self._turns) and end - start <= LOOP_CALLS
         unbilled = compacts and not event.summarisers and event.evidence is not Evidence.PROVIDER
+        limit = limit_of(event.previous)
         row = Compaction(
             call.id,
             event.previous.id,
@@ -136,6 +148,7 @@ class ThreadBills:
             reread_tokens=reread_tokens,
             calls_after=end - start,
             loop=recurs and reread_tokens > max(0.0, LOOP_REREAD_SHARE * growth),
+            unavoidable=compacts and limit is not None and before + growth - reread_tokens > limit,
         )
         rates = prices.rates_of(call)
         if rates is None:
@@ -152,8 +165,12 @@ class ThreadBills:
         reread = sum(each.usd or 0.0 for each in rereads)
         bill = summary + rebuild + reread
 
+        places = {step.call.id: place for place, step in enumerate(self._turns[start:end], start)}
+
         def saved_by(index: int) -> float:
-            return spared + removed * (self._rate_sums[index + 1] - self._rate_sums[start])
+            """A miss bills the re-reads again, so on it only the rest of what was removed is spared."""
+            missed = sum(each.tokens * self._excess(places.get(each.call, end) + 1, index + 1) for each in rereads)
+            return spared + removed * (self._rate_sums[index + 1] - self._rate_sums[start]) - missed
 
         even = start + bisect_left(range(start, end), bill, key=saved_by)
         return row._replace(
@@ -227,6 +244,11 @@ def _resend_rate(step: Step, at_event: bool) -> float:
         before.cache_read + before.cache_write > 0 if at_event else receipt_of(step.call).cache_read > before.input / 2
     )
     return rates.cache_read if hit else _new_token_rate(step.call)
+
+
+def _excess_rate(step: Step) -> float:
+    rates = prices.rates_of(step.call)
+    return _resend_rate(step, False) - rates.cache_read if rates and step.previous else 0.0
 
 
 def _new_token_rate(call: Call) -> float:

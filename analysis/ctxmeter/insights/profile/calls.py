@@ -76,7 +76,7 @@ def call_rows(thread: Thread, steps: list[Step]) -> Iterator[CallRow]:
             call.billed_request.window.complete,
             call.forwarded is not None,
             call.context_tokens,
-            _limit(call),
+            limit_of(call),
             billed.fresh,
             billed.cache_read,
             billed.cache_write,
@@ -89,7 +89,7 @@ def call_rows(thread: Thread, steps: list[Step]) -> Iterator[CallRow]:
         )
 
 
-def _limit(call: Call) -> int | None:
+def limit_of(call: Call) -> int | None:
     """A window larger than the listed limit shows that the user has a longer one."""
     limit = prices.context_limit(call.request.model) or prices.context_limit(call.model)
     return limit if limit and limit >= call.context_tokens else None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from ctxmeter.agents.passages import is_pruned
+from ctxmeter.billing.tokens import BYTES_PER_TOKEN
 from ctxmeter.conversation import Block, Call, History, Kind, Purpose, Role, Source, Thread
 from ctxmeter.insights.profile.steps import Change, Placed, placed_since
 
@@ -191,4 +192,5 @@ def _is_thinned(change: Change) -> bool:
 
 
 def _chars(blocks: list[Placed]) -> int:
-    return sum(len(block.text) for _, block in blocks)
+    """A block whose text was deleted from the store still has its size."""
+    return sum(len(block.text) or round(max(block.tokens, 0) * BYTES_PER_TOKEN) for _, block in blocks)

@@ -9,6 +9,7 @@ from ctxmeter.agents.vocabulary import CHANGES, Action, resolve_path
 from ctxmeter.compressors.kinds import kind_of
 from ctxmeter.compressors.passages import tagged_spans
 from ctxmeter.conversation import Block, Kind, Role
+from ctxmeter.insights.profile.steps import has_lost_text
 
 USUAL_PASSAGE_TAGS = (
     "document",
@@ -84,9 +85,6 @@ class Labeller:
         self._tool_calls: dict[str, Block] = {}
         self._known: dict[tuple[int, Role, bool, int], Shares] = {}
 
-    def call_of(self, result: Block) -> Block | None:
-        return self._tool_calls.get(result.call_id)
-
     def path(self, named: str) -> str:
         """Relative to the project where it is inside it."""
         folder = resolve_path(self.project) + "/" if self.project else ""
@@ -96,7 +94,7 @@ class Labeller:
         """The block's parts, as fractions of it. `opening`: nothing but tools and instructions came before."""
         if block.kind is Kind.TOOL_CALL:
             self._tool_calls[block.call_id] = block
-        call = self.call_of(block) if block.call_id else None
+        call = self._tool_calls.get(block.call_id) if block.call_id else None
         key = (block.id, role, opening, call.id if call else 0)
         if key not in self._known:
             self._known[key] = self._split(block, role, opening, call)
@@ -116,6 +114,10 @@ class Labeller:
             return [(Label(Category.PROSE), 1.0)]
         if role is Role.SYSTEM:
             return self._with_retrieved(block.text, Category.SYSTEM_PROMPT if opening else Category.INSTRUCTIONS)
+        if has_lost_text(block):
+            if block.kind is Kind.TOOL_RESULT:
+                return self._result("", block, call)
+            return [(Label(Category.INSTRUCTIONS if block.injected else Category.OTHER), 1.0)]
         shares: Shares = []
         for text, voice in split_user_text(block):
             parts = (

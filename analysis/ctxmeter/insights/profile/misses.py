@@ -119,7 +119,7 @@ def _resent(step: Step, previous: Call, sizer: Sizer) -> tuple[float, float]:
         return previous.context_tokens, 0.0
     if change.removed and change.added and change.kept:
         was, now = change.removed[0].block, change.added[0].block
-        if was.kind is now.kind and abs(len(was.text) - len(now.text)) < 0.05 * len(was.text):
+        if was.kind is now.kind and abs(was.tokens - now.tokens) < 0.05 * was.tokens:
             added -= sizer.tokens(now, call.model)  # touched up, not replaced
     removed = sum(sizer.tokens(block, call.model) for _, block in change.removed) if not change.kept else 0.0
     return min(previous.context_tokens - removed, call.context_tokens - added), ESTIMATE_ERROR * max(added, removed)

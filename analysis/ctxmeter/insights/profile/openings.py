@@ -9,7 +9,7 @@ from ctxmeter.billing.sizes import Sizer
 from ctxmeter.conversation import Accuracy, History, Section, Source, id_of
 from ctxmeter.insights.profile.differences import noticed, without_clocks, without_nonces
 from ctxmeter.insights.profile.misses import ESTIMATE_ERROR, tolerance_of
-from ctxmeter.insights.profile.steps import Step, receipt_of, rules_of, uncached_usd
+from ctxmeter.insights.profile.steps import Step, has_lost_text, receipt_of, rules_of, uncached_usd
 
 
 class Opening(NamedTuple):
@@ -38,6 +38,8 @@ def opening_of(steps: list[Step], sizer: Sizer) -> Opening | None:
     request, rules, receipt, rates = call.billed_request, rules_of(call), receipt_of(call), prices.rates_of(call)
     tools = [block for _, block in noticed(request.window.tools)]
     blocks = [*tools, *(block for _, block in noticed(request.window.system))]
+    if any(map(has_lost_text, blocks)):
+        return None  # every such prefix would look like every other
     prefix = rules.readable(min(sum(sizer.tokens(block, call.model) for block in blocks), receipt.input))
     if not prefix or call.reply.accuracy is Accuracy.ESTIMATED or (rates and rates.cache_read >= rates.fresh):
         return None
@@ -48,7 +50,7 @@ def opening_of(steps: list[Step], sizer: Sizer) -> Opening | None:
         call.id,
         call.started,
         call.started + (call.first_byte_seconds or 0),
-        call.started + rules.lifetime_seconds,
+        call.started + max([rules.lifetime_seconds, *(mark.lifetime_seconds for mark in request.breakpoints)]),
         id_of(
             call.host,
             call.model,

@@ -71,6 +71,11 @@ def placed_since(history: History, length: int) -> list[Placed]:
     return [Placed(message.role, block) for message in history.since(length) for block in message.blocks]
 
 
+def has_lost_text(block: Block) -> bool:
+    """`ctxmeter prune` can delete a block's text and keep its kind and size."""
+    return not block.text and block.tokens > 0
+
+
 def rules_of(call: Call) -> CacheRules:
     return rules_for(call.request.api, call.provider, call.model)
 

@@ -4,22 +4,30 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ctxmeter.insights.ceiling.results import Curve
+from ctxmeter.insights.profile.calls import CallRow
 from ctxmeter.insights.profile.differences import Culprit
 from ctxmeter.insights.profile.labels import Category
 from ctxmeter.insights.profile.misses import Cause
 from ctxmeter.insights.status import COLD_RETURN_TOKENS, KEPT_TOKENS
 from ctxmeter.insights.views.cache import misses
-from ctxmeter.insights.views.scope import Scope, total
+from ctxmeter.insights.views.scope import COST_USD, Scope, ratio, total
 from ctxmeter.insights.views.window import window
 from ctxmeter.insights.whatif.results import WhatIf
 from ctxmeter.insights.wording import counted, dollars, percent, shortened, tokens
+from ctxmeter.store import switch
+from ctxmeter.store.sessions import session_ids
 
 MOST_ACTIONS = 5
 MIN_SHARE = 0.005
 LARGE_INSTRUCTIONS_SHARE = 0.1
-STABILISE = "ctxmeter rewrite stabilise"
+MOST_ANCHORS_LOST = 0.05
+BASELINES = ("truncate",)
+FEWEST_CALLS_TO_JUDGE_TOOLS = 30
+SWITCH_ON = "Run `ctxmeter rewrite {}`, then start the agent with `ctxmeter run -- AGENT`"
+STABILISE = SWITCH_ON.format("stabilise")
 _DRIFT = pl.col("culprit").is_in([Culprit.CLOCK, Culprit.NONCE, Culprit.REORDERED_TOOLS])
 _PREFIX = pl.col("cause").is_in([Cause.SYSTEM_CHANGED, Cause.TOOLS_CHANGED])
 _MISS_ACTIONS = (
@@ -57,15 +65,22 @@ class Action(Struct):
 
 def advice(scope: Scope, what_if: WhatIf | None = None, curves: Iterable[Curve] = ()) -> list[Action]:
     found = misses(scope)
-    actions = [*_from_misses(found), *_cold_returns(found), *_from_window(scope), *_from_curves(curves)]
-    if what_if and (best := what_if.best):
+    actions = [*_from_misses(found), *_cold_returns(found), *_from_window(scope), *_from_curves(scope, curves)]
+    actions += _from_strategies(scope, what_if) if what_if else ()
+    least = MIN_SHARE * total(scope.calls, "cost_usd")
+    return sorted((each for each in actions if each.usd > least), key=lambda each: -each.usd)[:MOST_ACTIONS]
+
+
+def _from_strategies(scope: Scope, what_if: WhatIf) -> Iterator[Action]:
+    """The net saving prices only the harm that a replay shows, so one that hides much is never advised."""
+    gentle = (each for each in what_if.strategies if (each.anchors_lost or 0) <= MOST_ANCHORS_LOST)
+    best = replace(what_if, strategies=[each for each in gentle if each.name not in BASELINES]).best
+    if best and best.name != switch.get(scope.store).strategy:
         evidence = (
             f"Replayed, it saves {percent(best.cost_saved)} of the input bill, or {percent(best.net_saved)} after harm."
         )
         evidence += " Part of that rests on the provider's own clearing, which is unverified." * best.less_certain
-        actions.append(Action(f"Switch on {best.name}", best.net_saved_usd, evidence, f"ctxmeter rewrite {best.name}"))
-    least = MIN_SHARE * total(scope.calls, "cost_usd")
-    return sorted((each for each in actions if each.usd > least), key=lambda each: -each.usd)[:MOST_ACTIONS]
+        yield Action(f"Switch on {best.name}", best.net_saved_usd, evidence, SWITCH_ON.format(best.name))
 
 
 def _from_misses(found: pl.DataFrame) -> Iterator[Action]:
@@ -76,7 +91,7 @@ def _from_misses(found: pl.DataFrame) -> Iterator[Action]:
             evidence = (
                 f"{counted(len(some), 'miss', 'misses')}; the dearest is in session {top['session']} ({example})."
             )
-            yield Action(title, total(some, "wasted_usd"), evidence, how, at_most=how != STABILISE)
+            yield Action(title, total(some, "wasted_usd"), evidence, how, at_most=True)
 
 
 def _cold_returns(found: pl.DataFrame) -> Iterator[Action]:
@@ -90,11 +105,12 @@ def _cold_returns(found: pl.DataFrame) -> Iterator[Action]:
 def _from_window(scope: Scope) -> Iterator[Action]:
     view = window(scope)
     idle = view.servers.filter(pl.col("server") != "", pl.col("unused") == pl.col("definitions"))
-    if len(idle):
+    if len(idle) and len(scope.calls) >= FEWEST_CALLS_TO_JUDGE_TOOLS:
         names = ", ".join(shortened(name, 40) for name in idle["server"][:5])
-        evidence = f"{counted(int(total(idle, 'definitions')), 'tool definition')} were resent and never called."
+        definitions, sessions = int(total(idle, "definitions")), len(scope.session_ids)
+        evidence = f"{counted(definitions, 'tool definition')} resent and not called in {counted(sessions, 'session')}."
         how = f"Remove from the agent's MCP settings (`claude mcp remove NAME`, `codex mcp remove NAME`): {names}"
-        yield Action("Remove the MCP servers that you never use", total(idle, "usd"), evidence, how)
+        yield Action("Remove the MCP servers that went unused", total(idle, "usd"), evidence, how)
     for row in view.categories.filter(category=Category.INSTRUCTIONS.value).iter_rows(named=True):
         if (row["share"] or 0) > LARGE_INSTRUCTIONS_SHARE:
             evidence = f"Injected instructions cost {dollars(row['usd'])}, {percent(row['share'])} of the input bill."
@@ -102,8 +118,22 @@ def _from_window(scope: Scope) -> Iterator[Action]:
             yield Action("Halve the injected instructions", row["usd"] / 2, evidence, how, at_most=True)
 
 
-def _from_curves(curves: Iterable[Curve]) -> Iterator[Action]:
+def _from_curves(scope: Scope, curves: Iterable[Curve]) -> Iterator[Action]:
     for curve in curves:
-        if curve.best:
-            how = curve.best.setting or "Run /compact when `ctxmeter status` says so"
-            yield Action(f"Change when {curve.agent} compacts", curve.best.saved_usd, curve.finding, how)
+        if best := curve.best:
+            share = _selected_share(scope, curve.agent)
+            evidence = curve.finding
+            evidence += f" The selection holds {percent(share)} of those sessions' cost." * (share < 1)
+            by_hand = f"Run /compact at about {best.label} tokens" if best.ceiling else "Stop compacting early"
+            yield Action(
+                f"Change when {curve.agent} compacts", share * best.saved_usd, evidence, best.setting or by_hand
+            )
+
+
+def _selected_share(scope: Scope, agent: str) -> float:
+    """A curve counts sessions whole, where a date or a model may select only a part of them."""
+    sessions = session_ids(scope.store, replace(scope.selection, agent=agent))
+    chosen, whole = scope.calls.filter(pl.col("session").is_in(sessions)), scope.load(CallRow, sessions)
+    if len(chosen) == len(whole):
+        return 1.0
+    return ratio(total(chosen, "cost_usd"), total(whole.select(usd=COST_USD), "usd")) or 0.0

@@ -9,7 +9,7 @@ from ctxmeter.billing.cache_rules import HOUR
 from ctxmeter.insights.profile.differences import Culprit
 from ctxmeter.insights.profile.misses import CAUSE_TITLES, Cause, Miss
 from ctxmeter.insights.profile.openings import Opening
-from ctxmeter.insights.views.scope import HIT_RATE, Scope, priced_sum, ratio, total
+from ctxmeter.insights.views.scope import HIT_RATE, Scope, priced_sum, priced_total, ratio, total
 from ctxmeter.insights.wording import counted, dollars, percent
 from ctxmeter.store.selection import Selection
 from ctxmeter.store.sessions import session_ids
@@ -22,9 +22,9 @@ DAY_STEP_SECONDS = 900  # every time zone's midnight falls on a quarter hour
 class CacheView(Struct):
     finding: str
     hit_rate: float | None
-    saved_usd: float
-    """The input at the fresh price, less what it cost."""
-    wasted_usd: float
+    saved_usd: float | None
+    """The input at the fresh price, less what it cost. Dollars are None when nothing has a price."""
+    wasted_usd: float | None
     causes: pl.DataFrame
     """cause, title, calls, tokens, wasted_usd, culprit (the dearest one)."""
     misses: pl.DataFrame
@@ -117,11 +117,11 @@ def by_cause(found: pl.DataFrame) -> pl.DataFrame:
 
 def cache(scope: Scope) -> CacheView:
     calls, found = scope.calls, misses(scope)
-    causes, wasted = by_cause(found), total(found, "wasted_usd")
+    causes, wasted = by_cause(found), priced_total(found, "wasted_usd")
     hit_rate = ratio(total(calls, "cache_read_tokens"), total(calls, "input_tokens"))
-    saved = total(calls, "no_cache_usd") - total(calls, "input_usd")
+    saved = priced_total(calls.select(usd=pl.col("no_cache_usd") - pl.col("input_usd")), "usd")
     finding = f"The cache served {percent(hit_rate)} of the input" if hit_rate is not None else "No input was billed"
-    if abs(saved) > 1e-9:
+    if saved and abs(saved) > 1e-9:
         finding += f" and {'saved' if saved > 0 else 'cost an extra'} {dollars(abs(saved))}"
     if found.is_empty():
         finding += ", with no misses."

@@ -7,7 +7,7 @@ from ctxmeter.insights.profile.bills import Compaction, Flow, Reread
 from ctxmeter.insights.profile.calls import Activity
 from ctxmeter.insights.profile.events import EventKind
 from ctxmeter.insights.profile.labels import CATEGORY_TITLES
-from ctxmeter.insights.views.scope import Scope, priced_sum, ratio, total
+from ctxmeter.insights.views.scope import Scope, priced_sum, priced_total, ratio, total
 from ctxmeter.insights.wording import counted, dollars, tokens
 
 SURGE_TURNS = 3
@@ -16,19 +16,20 @@ LINED_UP_CALLS = 20
 
 
 class CompactionView(Struct):
-    """The dollars are those of compactions; pruning is in `events` alone."""
+    """The dollars are those of compactions, and None when none has a price; pruning is in `events` alone."""
 
     finding: str
     compactions: int
     prunings: int
     loops: int
     broke_even: int
-    summary_usd: float
-    rebuild_usd: float
-    reread_usd: float
-    bill_usd: float
-    saved_usd: float
-    estimated_usd: float
+    unavoidable: int
+    summary_usd: float | None
+    rebuild_usd: float | None
+    reread_usd: float | None
+    bill_usd: float | None
+    saved_usd: float | None
+    estimated_usd: float | None
     """The part of `summary_usd` that has no receipt."""
     events: pl.DataFrame
     """The columns of `Compaction`, with session, started and model; oldest first."""
@@ -52,7 +53,7 @@ class RereadView(Struct):
     by_call: Surge
     rereads: int
     tokens: int
-    usd: float
+    usd: float | None
     files: pl.DataFrame
     """file, rereads, tokens, usd; dearest first."""
     lined_up: pl.DataFrame
@@ -70,8 +71,12 @@ def compactions(scope: Scope) -> CompactionView:
         len(events) - len(real),
         loops=len(real.filter("loop")),
         broke_even=real["break_even_call"].count(),
-        **{name: total(real, name) for name in ("summary_usd", "rebuild_usd", "reread_usd", "bill_usd", "saved_usd")},
-        estimated_usd=total(real.filter("summary_estimated"), "summary_usd"),
+        unavoidable=len(real.filter("unavoidable")),
+        **{
+            f"{part}_usd": priced_total(real, f"{part}_usd")
+            for part in ("summary", "rebuild", "reread", "bill", "saved")
+        },
+        estimated_usd=priced_total(real.filter("summary_estimated"), "summary_usd"),
         events=events,
         flows=flows,
         refill=flows.group_by("category", "title").agg(sizes).sort("refill_tokens", "category", descending=True),
@@ -89,7 +94,10 @@ def _finding(view: CompactionView) -> str:
         )
     if view.loops:
         finding += f"; {view.loops} ran in a loop of compact, re-read, compact"
-    return finding + (f"; old content was pruned {counted(view.prunings, 'time')}." if view.prunings else ".")
+    finding += f"; old content was pruned {counted(view.prunings, 'time')}." if view.prunings else "."
+    if view.bill_usd and view.unavoidable:
+        finding += f" That saving is notional for {view.unavoidable}, where the window would have passed its limit."
+    return finding
 
 
 def surge(units: pl.DataFrame) -> Surge:
@@ -112,7 +120,7 @@ def rereads(scope: Scope) -> RereadView:
     )
     lined_up = offsets.filter(pl.col("offset").abs() <= LINED_UP_CALLS).group_by("offset")
     files = found.group_by("file").agg(pl.len().alias("rereads"), pl.col("tokens").sum(), priced_sum("usd"))
-    size, usd = int(total(found, "tokens")), total(found, "usd")
+    size, usd = int(total(found, "tokens")), priced_total(found, "usd")
     finding = "Nothing that a compaction dropped was read again"
     if len(found):
         finding = (

@@ -6,7 +6,7 @@ from msgspec import Struct
 from ctxmeter.billing import prices
 from ctxmeter.conversation import Receipt
 from ctxmeter.errors import CtxmeterError
-from ctxmeter.insights.views.scope import Scope, total
+from ctxmeter.insights.views.scope import UNPRICED, Scope, total
 from ctxmeter.insights.wording import dollars
 
 _CLASSES = ("fresh", "cache_read", "cache_write", "cache_write_long", "output")
@@ -15,7 +15,8 @@ _CLASSES = ("fresh", "cache_read", "cache_write", "cache_write_long", "output")
 class Repricing(Struct):
     finding: str
     model: str
-    billed_usd: float
+    billed_usd: float | None
+    """None if any call has no price of its own, since the two sums would then be of different calls."""
     low_usd: float
     high_usd: float
     """Higher where only this card charges for cache writes: it takes every fresh token of those calls as written."""
@@ -37,7 +38,7 @@ def reprice(scope: Scope, model: str) -> Repricing:
         usd = rates.cost(Receipt(*(group[name] for name in _CLASSES))).total
         low += usd
         high += usd + (0 if group["charges_for_writes"] else group["fresh"] * max(0, rates.cache_write - rates.fresh))
-    billed = total(scope.calls, "cost_usd")
+    billed = total(scope.calls, "cost_usd") if scope.calls.filter(UNPRICED).is_empty() else None
     amount = dollars(low) if high == low else f"{dollars(low)} to {dollars(high)} (with no cache writes, and with all)"
     finding = (
         f"The same tokens at {model}'s prices cost {amount}" + f", against {dollars(billed)}" * bool(billed) + ". "

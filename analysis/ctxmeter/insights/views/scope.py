@@ -22,6 +22,8 @@ _TYPES = ((bool, pl.Boolean), (int, pl.Int64), (float, pl.Float64), (str, pl.Str
 
 INPUT_TOKENS = pl.col("fresh_tokens") + pl.col("cache_read_tokens") + pl.col("cache_write_tokens")
 INPUT_USD = pl.col("fresh_usd") + pl.col("cache_read_usd") + pl.col("cache_write_usd")
+COST_USD = INPUT_USD + pl.col("output_usd")
+UNPRICED = pl.col("cost_usd").is_null() & (pl.col("input_tokens") + pl.col("output_tokens") > 0)
 HIT_RATE = (pl.col("cache_read_tokens").sum() / pl.col("input_tokens").sum()).fill_nan(None).alias("hit_rate")
 
 
@@ -36,9 +38,7 @@ class Scope:
     @cached_property
     def calls(self) -> pl.DataFrame:
         """The columns of `CallRow`, with session, input_tokens, input_usd and cost_usd."""
-        return self.table(CallRow).with_columns(
-            input_tokens=INPUT_TOKENS, input_usd=INPUT_USD, cost_usd=INPUT_USD + pl.col("output_usd")
-        )
+        return self.table(CallRow).with_columns(input_tokens=INPUT_TOKENS, input_usd=INPUT_USD, cost_usd=COST_USD)
 
     def table(self, row: type[Any]) -> pl.DataFrame:
         """The rows about selected calls, each with its session."""
@@ -109,6 +109,11 @@ def total(frame: pl.DataFrame, column: str) -> float:
 
 def ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
+
+
+def priced_total(frame: pl.DataFrame, column: str) -> float | None:
+    """None where there are rows, and none has a price."""
+    return total(frame, column) if frame[column].count() or frame.is_empty() else None
 
 
 def priced_sum(column: str) -> pl.Expr:

@@ -9,7 +9,7 @@ from ctxmeter.conversation import Accuracy, Outcome
 from ctxmeter.insights.profile.bills import Compaction, Reread
 from ctxmeter.insights.profile.events import EventKind
 from ctxmeter.insights.views.cache import by_cause, misses, with_day
-from ctxmeter.insights.views.scope import HIT_RATE, Scope, priced_sum, ratio, total
+from ctxmeter.insights.views.scope import HIT_RATE, UNPRICED, Scope, priced_sum, ratio, total
 from ctxmeter.insights.wording import counted, dollars, percent, shortened
 from ctxmeter.store import health
 from ctxmeter.store.database import AMONG, listed
@@ -44,16 +44,17 @@ class Overview(Struct):
     finding: str
     totals: Totals
     caveats: list[str]
-    wasted_usd: float
+    wasted_usd: float | None
     waste: pl.DataFrame
     """cause, title, usd: misses by cause, and re-reads."""
     by_day: pl.DataFrame
-    """day, calls, hit_rate, and the token and dollar columns of `Totals`."""
+    """day, calls, unpriced_calls, hit_rate, and the token and dollar columns of `Totals`."""
     by_model: pl.DataFrame
 
 
 def _sums() -> list[pl.Expr]:
-    return [pl.len().alias("calls"), pl.col(TOKEN_COLUMNS).sum(), *map(priced_sum, USD_COLUMNS), HIT_RATE]
+    unpriced = UNPRICED.sum().alias("unpriced_calls")
+    return [pl.len().alias("calls"), unpriced, pl.col(TOKEN_COLUMNS).sum(), *map(priced_sum, USD_COLUMNS), HIT_RATE]
 
 
 def _compactions(scope: Scope) -> pl.DataFrame:
@@ -61,7 +62,7 @@ def _compactions(scope: Scope) -> pl.DataFrame:
 
 
 def _unpriced(scope: Scope) -> pl.DataFrame:
-    return scope.calls.filter(pl.col("cost_usd").is_null(), pl.col("input_tokens") + pl.col("output_tokens") > 0)
+    return scope.calls.filter(UNPRICED)
 
 
 def totals(scope: Scope) -> Totals:
@@ -70,7 +71,6 @@ def totals(scope: Scope) -> Totals:
         sessions=scope.calls["session"].n_unique(),
         **(sums if sums["calls"] else sums | dict.fromkeys(USD_COLUMNS, 0.0)),
         compactions=len(_compactions(scope)),
-        unpriced_calls=len(_unpriced(scope)),
         estimated_calls=len(scope.calls.filter(accuracy=Accuracy.ESTIMATED.value)),
     )
 
@@ -83,6 +83,8 @@ def overview(scope: Scope) -> Overview:
     wasted = total(waste, "usd")
     size = f"{counted(sums.calls, 'call')} in {counted(sums.sessions, 'session')}"
     finding = f"{size} cost {dollars(sums.cost_usd)} at API prices"
+    if sums.unpriced_calls:
+        finding += f" (without {counted(sums.unpriced_calls, 'unpriced call')})"
     if wasted and sums.cost_usd:
         finding += f", of which {dollars(wasted)} ({percent(ratio(wasted, sums.cost_usd))}) went on cache misses"
         finding += " and re-reads" * bool(total(rereads, "usd"))
@@ -90,7 +92,7 @@ def overview(scope: Scope) -> Overview:
         NOTHING if not sums.calls else f"{size}, none with a known price." if sums.cost_usd is None else f"{finding}.",
         sums,
         caveats(scope),
-        wasted,
+        None if sums.cost_usd is None else wasted,
         waste,
         with_day(scope.calls).group_by("day").agg(_sums()).sort("day"),
         scope.calls.group_by("model").agg(_sums()).sort("cost_usd", "model", descending=True, nulls_last=True),
@@ -110,10 +112,23 @@ def caveats(scope: Scope) -> list[str]:
     counts = {f"unpriced, and in no dollar figure ({models}): add a rate card": len(_unpriced(scope))}
     counts |= scope.calls.select(**{text: test.sum() for text, test in conditions.items()}).row(0, named=True)
     notes = [f"{counted(count, 'call')} {text}." for text, count in counts.items() if count]
+    if pruned := _with_text_pruned(scope):
+        notes.append(
+            f"{counted(pruned, 'session')} with the text pruned: receipts and sizes stand, but files, commands, "
+            "re-reads and compactions that the agent did not mark can no longer be seen."
+        )
     for problem in health.problems(scope.store.path):
         last = f"{datetime.fromtimestamp(problem.last_at):%Y-%m-%d}"
         notes.append(f"{counted(problem.count, 'call')} {problem.kind} (in the whole store; last on {last}).")
     return notes
+
+
+def _with_text_pruned(scope: Scope) -> int:
+    pruned = "SELECT id FROM request WHERE NOT has_text"
+    if not scope.store.db.execute("SELECT 1 FROM hollow").fetchone():
+        return 0
+    sql = f"SELECT count(DISTINCT session_id) FROM call WHERE session_id {AMONG} AND request_id IN ({pruned})"
+    return int(scope.store.db.execute(sql, (listed(scope.session_ids),)).fetchone()[0])
 
 
 def sessions(scope: Scope) -> pl.DataFrame:

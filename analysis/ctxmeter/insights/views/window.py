@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from ctxmeter.insights.profile.labels import CATEGORY_TITLES, Category
 from ctxmeter.insights.profile.tables import DEAREST_BLOCKS, DearBlock, Part
-from ctxmeter.insights.views.scope import Scope, share_of, total
+from ctxmeter.insights.views.scope import Scope, priced_sum, share_of, total
 from ctxmeter.insights.wording import dollars, percent, shortened
 from ctxmeter.store.content import read_blocks
 
@@ -41,17 +41,18 @@ class WindowView(Struct):
 
 
 def window(scope: Scope) -> WindowView:
-    parts, calls = scope.table(Part), scope.calls
+    calls = scope.calls
     usd, carried = total(calls, "input_usd"), total(calls, "input_tokens")
-    priced = calls["input_usd"].count() > 0
+    priced = calls.drop_nulls("input_usd")["model"].unique().to_list()
+    known_usd = pl.when(pl.col("model").is_in(priced)).then("usd").alias("usd")
+    parts = scope.table(Part).with_columns(known_usd)
     title = pl.col("category").replace(CATEGORY_TITLES).alias("title")
 
     def ranked(frame: pl.DataFrame, *keys: str, **more: pl.Expr) -> pl.DataFrame:
-        sums = frame.group_by(keys).agg(pl.col("blocks", "tokens", "carried_tokens", "usd").sum(), **more)
-        return sums.sort("usd", "carried_tokens", *keys, descending=True).with_columns(
+        sums = frame.group_by(keys).agg(pl.col("blocks", "tokens", "carried_tokens").sum(), priced_sum("usd"), **more)
+        return sums.sort("usd", "carried_tokens", *keys, descending=True, nulls_last=True).with_columns(
             pl.col("tokens", "carried_tokens").round().cast(pl.Int64),
             token_share=share_of("carried_tokens", carried),
-            usd=pl.when(pl.lit(priced)).then("usd"),
             share=share_of("usd", usd),
         )
 
@@ -83,12 +84,10 @@ def window(scope: Scope) -> WindowView:
             "server",
             definitions=pl.col("tool").n_unique(),
             unused=pl.col("tool").filter(unused).n_unique(),
-            unused_usd=pl.col("usd").filter(unused).sum(),
+            unused_usd=pl.when(pl.col("usd").count() > 0).then(pl.col("usd").filter(unused).sum()),
         ),
         ranked(definitions.filter(unused), "tool", "server"),
-        blocks.with_columns(
-            title, usd=pl.when(pl.lit(priced)).then("usd"), preview=pl.Series(previews, dtype=pl.String)
-        ),
+        blocks.with_columns(title, known_usd, preview=pl.Series(previews, dtype=pl.String)),
     )
 
 
@@ -105,7 +104,7 @@ def _finding(categories: pl.DataFrame, usd: float) -> str:
     if seen.is_empty():
         return "No window was seen."
     top = seen.row(0, named=True)
-    if not usd:
+    if not usd or top["usd"] is None:
         return f"The largest part of the window is {top['title'].lower()}: {percent(top['token_share'])} of the input."
     return (
         f"The dearest content in the window is {top['title'].lower()}: {dollars(top['usd'])}, "
