@@ -59,9 +59,9 @@ def search_results(text):
 
 def listings(text):
     def expand(folded):
-        return "\n".join(folded[1] + name for name in folded[2].split(" "))
+        return "\n".join(folded[1] + name + folded[3] for name in folded[2].split(" "))
 
-    return re.sub(r"(?m)^(\S*/)\{(.*)\}$", expand, text)
+    return re.sub(r"(?m)^(\S*/)\{(.*)\}(\r?)$", expand, text)
 
 
 def diffs(text):

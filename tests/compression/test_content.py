@@ -76,6 +76,11 @@ def test_regrouped_grep_keeps_each_lines_file_and_number():
     assert decoding.search_results(without_notes(result).strip()) == GREP.strip()
 
 
+def test_a_listing_folds_the_same_with_windows_line_endings():
+    text = "".join(f"src/shop/checkout/part_{n}.py\n" for n in range(30))
+    assert shown(text.replace("\n", "\r\n")).replace("\r", "") == shown(text) != text
+
+
 def test_a_log_keeps_errors_tracebacks_rare_events_and_outliers():
     vital = [
         '2027-01-02 10:00:01 ERROR payment 17 declined\nTraceback (most recent call last):\n  File "pay.py", line 3',

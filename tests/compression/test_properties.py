@@ -95,7 +95,7 @@ def test_regrouped_matches_decode(text):
 
 
 @seeded
-@given(mixed(st.lists(paths, min_size=6, max_size=12).map("\n".join)))
+@given(mixed(*(st.lists(paths, min_size=6, max_size=12).map(ending.join) for ending in ("\n", "\r\n"))))
 def test_regrouped_listings_decode(text):
     shrunk = listings.regroup(text)
     assert shrunk is None or decoding.listings(shrunk.text) == text

@@ -5,8 +5,9 @@ from itertools import groupby
 
 from ctxmeter.compressors.shrinking import Shrunk
 
-PATHS = re.compile(r"(?:^[\w./@~+!-][\w./@~+!=\[\]()-]{0,500}+$\n?){6,}", re.MULTILINE)
-FOLDED = re.compile(r"^\S{0,500}/\{.*\}$", re.MULTILINE)
+PATH = r"[\w./@~+!-][\w./@~+!=\[\]()-]{0,500}+"
+PATHS = re.compile(rf"^(?:(?:{PATH}$\n?){{6,}}|(?:{PATH}\r$\n?){{6,}})", re.MULTILINE)
+FOLDED = re.compile(r"^\S{0,500}/\{.*\}\r?$", re.MULTILINE)
 
 
 def regroup(text: str) -> Shrunk | None:
@@ -18,10 +19,12 @@ def regroup(text: str) -> Shrunk | None:
 
 def _fold(run: re.Match[str]) -> str:
     out: list[str] = []
-    for folder, group in groupby(run[0].split("\n"), key=lambda path: path[: path.rstrip("/").rfind("/") + 1]):
+    ending = "\r" * ("\r" in run[0])
+    lines = run[0].replace("\r", "").removesuffix("\n").split("\n")
+    for folder, group in groupby(lines, key=lambda path: path[: path.rstrip("/").rfind("/") + 1]):
         paths = list(group)
         if folder and len(paths) > 1:
             out.append(f"{folder}{{{' '.join(path[len(folder) :] for path in paths)}}}")
         else:
             out += paths
-    return "\n".join(out)
+    return "\n".join(line + ending for line in out) + "\n" * run[0].endswith("\n")
