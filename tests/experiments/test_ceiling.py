@@ -9,11 +9,13 @@ import pytest
 
 from ctxmeter.billing.prices import Rates
 from ctxmeter.insights.ceiling.replay import Replay, Rule
-from ctxmeter.insights.ceiling.shapes import Shape
-from ctxmeter.insights.ceiling.summary import ceilings
-from ctxmeter.insights.ceiling.trace import Stretch, Tier
+from ctxmeter.insights.ceiling.shapes import Shape, shapes_of
+from ctxmeter.insights.ceiling.summary import ceilings, curve_of
+from ctxmeter.insights.ceiling.trace import Stretch, Tier, Trace
+from ctxmeter.insights.ceiling.tracing import trace_of
 from ctxmeter.store.database import Store
 from ctxmeter.store.selection import Selection
+from ctxmeter.store.sessions import load_session
 from ctxmeter_cli.ceiling import show
 from tests.experiments.scripted import Chat, Habits, build, prose
 from tests.standin import Reply
@@ -90,7 +92,10 @@ def test_a_few_compactions_of_ones_own_already_count(store):
     build(store, habits, 300_000)
     curve, at = points(store)
     assert (curve.measured, curve.recorded_compactions) == (False, 2)
-    assert at["50k"].cost_usd == pytest.approx(billed(habits, 50_000), rel=0.25)
+    trace, truth = trace_of(load_session(store, 1)), billed(habits, 50_000)
+    published = curve_of([trace], shapes_of([Trace(trace.agent)])).points[0]
+    assert at["50k"].low_usd <= truth <= at["50k"].high_usd
+    assert abs(at["50k"].cost_usd - truth) < abs(published.cost_usd - truth)
 
 
 def test_short_sessions_get_no_advice_and_keep_their_bill(store):

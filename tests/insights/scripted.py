@@ -48,12 +48,12 @@ class Traffic:
         self.add(body, answer.json, headers)
         return answer.json["content"]
 
-    def add(self, body, response, headers=None):
+    def add(self, body, response, headers=None, url=f"https://api.anthropic.com{PATH}"):
         def listed(named):
             return [{"name": name, "value": value} for name, value in named.items()]
 
         kind = {"content-type": "application/json"}
-        request = {"method": "POST", "url": f"https://api.anthropic.com{PATH}", "httpVersion": "HTTP/1.1"}
+        request = {"method": "POST", "url": url, "httpVersion": "HTTP/1.1"}
         request |= {"headers": listed(kind | (headers or {})), "postData": {"text": json.dumps(body)}}
         reply = {"status": 200, "httpVersion": "HTTP/1.1", "headers": listed(kind)}
         started = datetime.fromtimestamp(self.now, UTC).isoformat()

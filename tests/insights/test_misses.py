@@ -112,6 +112,44 @@ def test_a_clock_is_found_in_an_unknown_agents_one_call_sessions_for_as_long_as_
     assert found["wasted_usd"].to_list() == pytest.approx([written * (10 - 0.5) / 1e6] * 2, rel=0.02)
 
 
+def chat_without_hits(traffic, model, system, *history):
+    roles = ("user", "assistant") * len(history)
+    messages = [
+        {"role": role, "content": words} for role, words in zip(("system", *roles), (system, *history), strict=False)
+    ]
+    choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "An answer."}}
+    usage = {"prompt_tokens": 1700 + 10 * len(history), "completion_tokens": 3}
+    reply = {
+        "id": f"chat-{traffic.now}",
+        "object": "chat.completion",
+        "model": model,
+        "choices": [choice],
+        "usage": usage,
+    }
+    traffic.now += 20
+    traffic.add({"model": model, "messages": messages}, reply, url="http://localhost:8000/v1/chat/completions")
+
+
+@pytest.mark.parametrize("model", ["gpt-4.1", "deepseek-chat"])
+@pytest.mark.parametrize("one_session", [False, True])
+def test_a_clock_that_keeps_a_small_prompt_from_ever_being_read_is_found(traffic, model, one_session):
+    for minute in range(3):
+        history = ("First?", "An answer.", "Second?", "An answer.", "Third?")[: 2 * minute + 1]
+        system = f"It is 10:1{minute}. {RULES[:6000]}"
+        chat_without_hits(traffic, model, system, *(history if one_session else [f"Question {minute}?"]))
+    found = cache(traffic.imported()).misses
+    assert found.select("cause", "culprit").rows() == [("system_changed", "a clock")] * 2
+
+
+def test_what_was_never_cached_does_not_expire(traffic):
+    agent = Agent(traffic).say("Fix the parser.")
+    agent.marks_end = agent.marks_system = False
+    agent.read("a")
+    traffic.now += 400
+    agent.finish()
+    assert cache(traffic.imported()).misses["cause"].to_list() == ["breakpoint_missing"]
+
+
 def test_a_summary_written_by_another_model_belongs_to_the_compaction(traffic):
     agent = Agent(traffic).say("Fix the parser.").read("a", "b")
     agent.fields["model"] = "claude-sonnet-4-5"

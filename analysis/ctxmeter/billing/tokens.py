@@ -40,7 +40,7 @@ class _Vocabulary:
     def load(self) -> None:
         """tiktoken downloads the vocabulary if it is missing, and takes its folder only from the environment."""
         from tiktoken import Encoding
-        from tiktoken_ext.openai_public import o200k_base
+        from tiktoken_ext.openai_public import o200k_base  # type: ignore[import-untyped]
 
         with self.lock:
             chosen = os.environ.get(CACHE_VARIABLE)

@@ -4,12 +4,12 @@ from collections.abc import Container
 from functools import cached_property
 
 from ctxmeter.billing.sizes import Sizer
-from ctxmeter.conversation import Session, ThreadKind
+from ctxmeter.conversation import Call, Session, ThreadKind
 from ctxmeter.insights.profile.bills import Compaction, Reread, ThreadBills
 from ctxmeter.insights.profile.carrying import Ledger
 from ctxmeter.insights.profile.events import Event, EventKind, find_events
 from ctxmeter.insights.profile.labels import Category, Labeller
-from ctxmeter.insights.profile.misses import Miss, find_miss
+from ctxmeter.insights.profile.misses import PREFIX_CAUSES, Miss, find_miss
 from ctxmeter.insights.profile.steps import Step, receipt_of, rules_of, steps_of
 from ctxmeter.insights.profile.unfollowed import unfollowed
 
@@ -79,11 +79,12 @@ class Analysis:
     @cached_property
     def _miss_at(self) -> dict[int, Miss]:
         steps = [step for thread in self.steps.values() for step in thread]
-        # A server that never reports a cache read may have no cache, so there is nothing to miss.
         reading = {step.call.model for step in steps if receipt_of(step.call).cache_read}
-        found = (
-            (step.call, find_miss(step, self.sizer, compacted=id(step.call) in self.compacted))
-            for step in steps
-            if step.call.model in reading or rules_of(step.call).minimum_tokens
-        )
-        return {id(call): miss for call, miss in found if miss}
+
+        def has_cache(call: Call, miss: Miss) -> bool:
+            """A server that never reports a read may have none, unless it prices reads and the prefix kept changing."""
+            known = call.model in reading or rules_of(call).minimum_tokens
+            return bool(known or (miss.wasted_usd and miss.cause in PREFIX_CAUSES))
+
+        found = ((step.call, find_miss(step, self.sizer, compacted=id(step.call) in self.compacted)) for step in steps)
+        return {id(call): miss for call, miss in found if miss and has_cache(call, miss)}

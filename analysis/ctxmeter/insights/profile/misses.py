@@ -14,6 +14,7 @@ from ctxmeter.insights.wording import duration
 TOLERANCE_TOKENS = 256
 BEST_EFFORT_TOLERANCE_TOKENS = 2048  # such caches lag behind the prompt by a chunk or so
 ESTIMATE_ERROR = 0.15
+NO_BREAKPOINT = "the request sets none"
 SURE_LIFETIME_SECONDS = 300  # after this, a best-effort cache may be gone at any time
 
 
@@ -43,7 +44,8 @@ CAUSE_TITLES = {
     Cause.UNEXPLAINED: "Unexplained",
 }
 
-_BY_SECTION = (Cause.TOOLS_CHANGED, Cause.SYSTEM_CHANGED, Cause.HISTORY_CHANGED)
+PREFIX_CAUSES = (Cause.TOOLS_CHANGED, Cause.SYSTEM_CHANGED)
+_BY_SECTION = (*PREFIX_CAUSES, Cause.HISTORY_CHANGED)
 _DIAGNOSES = {
     Cause.MODEL_CHANGED: ("model_changed",),
     Cause.SYSTEM_CHANGED: ("system_changed", "instructions_changed"),
@@ -80,12 +82,14 @@ def find_miss(step: Step, sizer: Sizer, *, compacted: bool) -> Miss | None:
     rules, read = rules_of(call), receipt_of(call).cache_read
     resent, tolerance = (call.context_tokens, 0.0) if compacted else _resent(step, previous, sizer)
     missed = min(rules.readable(resent), receipt_of(call).input) - read
-    if missed <= tolerance + tolerance_of(previous):
+    before, after = previous.billed_request.window, call.billed_request.window
+    plainly_lost = not read and (before.tools, before.system) != (after.tools, after.system)
+    if missed <= tolerance + (TOLERANCE_TOKENS if plainly_lost else tolerance_of(previous)):
         return None
     rates = prices.rates_of(call)
     if rates and rates.cache_read >= rates.fresh:
         return None  # this model's cache, if it has one, saves nothing
-    difference = first_difference(previous.billed_request.window, call.billed_request.window)
+    difference = first_difference(before, after)
     cause, culprit = (Cause.COMPACTION, "") if compacted else _cause(step, previous, difference, missed, sizer)
     if cause not in (*_BY_SECTION, Cause.REWRITE):
         difference = None
@@ -128,6 +132,8 @@ def _resent(step: Step, previous: Call, sizer: Sizer) -> tuple[float, float]:
 def _cause(step: Step, previous: Call, difference: Difference | None, missed: float, sizer: Sizer) -> tuple[Cause, str]:
     call, rules = step.call, rules_of(step.call)
     pause = f"a pause of {duration(step.idle_seconds)}"
+    if step.is_cold and _asks_for_no_cache(previous):
+        return Cause.BREAKPOINT_MISSING, NO_BREAKPOINT  # there was no entry to expire
     if step.is_cold and not rules.best_effort:
         return Cause.EXPIRED, pause  # whatever else changed, holding it still would have saved nothing
     if call.model != previous.model:
@@ -203,12 +209,17 @@ def _turn_with_dropped_thinking(step: Step, previous: Call) -> int | None:
     return thought
 
 
+def _asks_for_no_cache(call: Call) -> bool:
+    """A gateway may add breakpoints that we do not see, which the receipt then shows."""
+    needs_one = call.source is Source.WIRE and rules_of(call).style is CacheStyle.BREAKPOINTS
+    return needs_one and not call.billed_request.breakpoints and receipt_of(call).input == receipt_of(call).fresh
+
+
 def _breakpoint_fault(step: Step, previous: Call, rules: CacheRules, missed: float) -> str:
     if rules.style is not CacheStyle.BREAKPOINTS:
         return ""
-    marks = step.call.billed_request.breakpoints
-    if step.call.source is Source.WIRE and not marks:
-        return "the request sets none"
+    if _asks_for_no_cache(step.call):
+        return NO_BREAKPOINT
     messages, earlier = previous.billed_request.window.messages, previous.billed_request.breakpoints
     last = len(messages) - next((back for back, each in enumerate(messages.newest_first(), 1) if each.blocks), 0)
     covered = any(mark.position[:2] >= (Section.MESSAGES, last) for mark in earlier)

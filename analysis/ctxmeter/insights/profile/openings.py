@@ -8,7 +8,7 @@ from ctxmeter.billing.cache_rules import CacheStyle
 from ctxmeter.billing.sizes import Sizer
 from ctxmeter.conversation import Accuracy, History, Section, Source, id_of
 from ctxmeter.insights.profile.differences import noticed, without_clocks, without_nonces
-from ctxmeter.insights.profile.misses import ESTIMATE_ERROR, tolerance_of
+from ctxmeter.insights.profile.misses import ESTIMATE_ERROR, TOLERANCE_TOKENS, tolerance_of
 from ctxmeter.insights.profile.steps import Step, has_lost_text, receipt_of, rules_of, uncached_usd
 
 
@@ -43,7 +43,7 @@ def opening_of(steps: list[Step], sizer: Sizer) -> Opening | None:
     prefix = rules.readable(min(sum(sizer.tokens(block, call.model) for block in blocks), receipt.input))
     if not prefix or call.reply.accuracy is Accuracy.ESTIMATED or (rates and rates.cache_read >= rates.fresh):
         return None
-    tolerance = ESTIMATE_ERROR * prefix + tolerance_of(call)
+    tolerance = ESTIMATE_ERROR * prefix + (tolerance_of(call) if receipt.cache_read else TOLERANCE_TOKENS)
     missed = prefix - receipt.cache_read if prefix - receipt.cache_read > tolerance else 0
     exact, clockless, bare, volatile = _system_ids(request.window.system)
     return Opening(

@@ -10,7 +10,8 @@ from ctxmeter.insights.ceiling.results import Curve
 from ctxmeter.insights.profile.calls import CallRow
 from ctxmeter.insights.profile.differences import Culprit
 from ctxmeter.insights.profile.labels import Category
-from ctxmeter.insights.profile.misses import Cause
+from ctxmeter.insights.profile.misses import PREFIX_CAUSES, Cause
+from ctxmeter.insights.profile.tables import Part
 from ctxmeter.insights.status import COLD_RETURN_TOKENS, KEPT_TOKENS
 from ctxmeter.insights.views.cache import misses
 from ctxmeter.insights.views.scope import COST_USD, Scope, ratio, total
@@ -29,7 +30,7 @@ FEWEST_CALLS_TO_JUDGE_TOOLS = 30
 SWITCH_ON = "Run `ctxmeter rewrite {}`, then start the agent with `ctxmeter run -- AGENT`"
 STABILISE = SWITCH_ON.format("stabilise")
 _DRIFT = pl.col("culprit").is_in([Culprit.CLOCK, Culprit.NONCE, Culprit.REORDERED_TOOLS])
-_PREFIX = pl.col("cause").is_in([Cause.SYSTEM_CHANGED, Cause.TOOLS_CHANGED])
+_PREFIX = pl.col("cause").is_in(PREFIX_CAUSES)
 _MISS_ACTIONS = (
     (_PREFIX & _DRIFT, "Hold the start of the prompt still", STABILISE),
     (pl.col("cause") == Cause.BREAKPOINT_MISSING, "Put a cache breakpoint at the end of each request", STABILISE),
@@ -105,9 +106,10 @@ def _cold_returns(found: pl.DataFrame) -> Iterator[Action]:
 def _from_window(scope: Scope) -> Iterator[Action]:
     view = window(scope)
     idle = view.servers.filter(pl.col("server") != "", pl.col("unused") == pl.col("definitions"))
-    if len(idle) and len(scope.calls) >= FEWEST_CALLS_TO_JUDGE_TOOLS:
+    offered = scope.calls.join(scope.table(Part).join(idle, "server", "semi"), "session", "semi")
+    if len(offered) >= FEWEST_CALLS_TO_JUDGE_TOOLS:
         names = ", ".join(shortened(name, 40) for name in idle["server"][:5])
-        definitions, sessions = int(total(idle, "definitions")), len(scope.session_ids)
+        definitions, sessions = int(total(idle, "definitions")), offered["session"].n_unique()
         evidence = f"{counted(definitions, 'tool definition')} resent and not called in {counted(sessions, 'session')}."
         how = f"Remove from the agent's MCP settings (`claude mcp remove NAME`, `codex mcp remove NAME`): {names}"
         yield Action("Remove the MCP servers that went unused", total(idle, "usd"), evidence, how)
