@@ -94,6 +94,7 @@ def _data(path: Path) -> Data:
 
 
 @st.fragment(run_every=LOOK_SECONDS)
+@text.caught()
 def _follow(data: Data, seconds: float, drawn: float) -> None:
     running = health.proxies(data.path)
     problems = sum(problem.count for proxy in running for problem in proxy.problems.values())

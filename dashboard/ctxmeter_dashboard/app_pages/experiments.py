@@ -88,6 +88,7 @@ def _switch(data: Data) -> None:
 
 
 @st.fragment(run_every=health.BEAT_SECONDS)
+@text.caught()
 def _proxies(data: Data) -> None:
     with data.open() as store:
         for each in governing(store):

@@ -52,6 +52,7 @@ def draw(data: Data, session: int) -> None:
 
 
 @st.fragment(run_every=COUNTDOWN_SECONDS)
+@text.caught()
 def _warmth(data: Data, session: int) -> None:
     with data.open() as store:
         now = status(store, session)

@@ -127,7 +127,7 @@ def _tip(call: Mapping[str, Any]) -> str:
     lines = (
         f"Call {call['number']:,} · {local_time(call['started'])} · {dollars(call['cost_usd'])}",
         f"Window {tokens(call['context_tokens'])}, of which {tokens(call['cache_read_tokens'])} from the cache",
-        call["event"] and f"First call after a {call['event']}",
+        call["event"] and f"{call['event'].capitalize()} here",
         call["paused"] and f"After a pause of {duration(call['idle_seconds'])}",
         call["miss"] and f"Miss: {call['miss']} ({dollars(call['wasted_usd'])})",
         call["edited"] and "ctxmeter made new edits",
