@@ -74,9 +74,7 @@ class Block(Struct, gc=False):
     def __post_init__(self) -> None:
         if not self.id:
             self.opaque_chars = len(self.opaque)
-            self.id = id_of(
-                self.kind, self.text, self.name, self.call_id, self.opaque, self.is_error, self.deferred
-            )
+            self.id = id_of(self.kind, self.text, self.name, self.call_id, self.opaque, self.is_error, self.deferred)
 
     def with_text(self, text: str) -> "Block":
         """What the model reads in this block's place after an edit."""
