@@ -43,7 +43,7 @@ def remembered[T](question: Hashable, version: Hashable, answer: Callable[[], T]
 
 @contextmanager
 def progress(label: str) -> Iterator[Progress]:
-    """Nothing is drawn for quick work."""
+    """Nothing is drawn for quick work. Take its place on every run, or all below it shifts and is drawn anew."""
     place, began = st.empty(), time.monotonic()
 
     def show(done: int, total: int) -> None:
@@ -91,13 +91,13 @@ class Data:
 
     def view[T](self, view: Callable[..., T], *arguments: Hashable) -> T:
         """`view(scope, *arguments)`, for the selected calls."""
-        return remembered(
-            (self.path, view, self.selection, arguments), self.stamp, lambda: self.scoped(view, *arguments)
-        )
+        question = (self.path, view, self.selection, arguments)
+        with progress("Analysing your sessions") as report:
+            return remembered(question, self.stamp, lambda: self.scoped(view, *arguments, report=report))
 
-    def scoped[T](self, view: Callable[..., T], *arguments: object) -> T:
+    def scoped[T](self, view: Callable[..., T], *arguments: object, report: Progress | None = None) -> T:
         """Pages share the tables that a scope has loaded, and each lends its own copy a connection."""
-        with self.open() as store, progress("Analysing your sessions") as report:
+        with self.open() as store:
             shared = remembered((self.path, self.selection), self.stamp, lambda: Scope(store, self.selection, report))
             scope = copy(shared)
             scope.store, scope.progress = store, report

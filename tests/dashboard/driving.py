@@ -85,7 +85,7 @@ class Visitor:
 
     @property
     def finding(self):
-        return self.page.locator(".finding")
+        return self.page.locator(".finding").first
 
     def open(self, title="Overview", query=""):
         path = "" if title == "Overview" else title.lower()
@@ -107,7 +107,10 @@ class Visitor:
 
     def figure(self, label):
         return (
-            self.page.locator(".figures .figure").filter(has=self.page.get_by_text(label, exact=True)).locator("strong")
+            self.page.locator(".figures .figure")
+            .filter(has=self.page.get_by_text(label, exact=True))
+            .locator("strong")
+            .first
         )
 
     def download(self, table):

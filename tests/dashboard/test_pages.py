@@ -169,7 +169,7 @@ def test_a_session_is_found_opened_and_looked_into(visitor):
     page.get_by_role("textbox", name="Search").fill("HALF cents")
     expect(visitor.rows("Sessions")).to_have_count(1)
     visitor.rows("Sessions").click()
-    heading = page.locator(".title", has_text=re.compile(r"Call \d+ of"))
+    heading = page.locator(".title", has_text=re.compile(r"Call \d+ of")).first
     calls = int(re.search(r"of (\d+)", heading.inner_text())[1])
 
     visitor.ready("Sessions")

@@ -51,7 +51,7 @@ def draw(data: Data) -> None:
     if view.caveats:
         text.note(*view.caveats)
     with actions:  # last, since the first time it has to replay every session
-        _actions(remembered((data.path, advice, data.selection), data.stamp, lambda: _advice(data))[:ACTIONS])
+        _actions(_advice(data)[:ACTIONS])
 
 
 def _figures(view: Overview) -> None:
@@ -69,7 +69,8 @@ def _figures(view: Overview) -> None:
 
 def _advice(data: Data) -> list[Action]:
     result = data.work("Replaying your sessions to find what would have saved most", what_if, data.selection, USUAL)
-    return data.scoped(advice, result, data.work("Trying other compaction ceilings", ceilings, data.selection))
+    curves = data.work("Trying other compaction ceilings", ceilings, data.selection)
+    return remembered((data.path, advice, data.selection), data.stamp, lambda: data.scoped(advice, result, curves))
 
 
 def _actions(actions: list[Action]) -> None:
