@@ -1,12 +1,14 @@
 """Every command, timed on a store of 10,000 calls and on one of 100,000.
 
-    python -m benchmarks.commands [--calls 10000 100000]
+    python -m benchmarks.commands [--calls 10000 100000] [--keep FOLDER]
 
-"First" is the run that has to analyse every session; it is paid once, and by `import` or the proxy in real use.
+"First" is the run that has to analyse every session; it is paid once. `--keep` leaves the analysed stores
+for `benchmarks.pages`.
 """
 
 import argparse
 import os
+import shutil
 import statistics
 import tempfile
 import time
@@ -29,13 +31,13 @@ def seconds(arguments, home):
     return time.perf_counter() - began
 
 
-def timings(calls):
+def timings(calls, keep):
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
         large_store.build(home / "ctxmeter.db", calls)
         with Store(home / "ctxmeter.db") as store:
             text = expand(store.db.execute("SELECT data FROM text").fetchone()[0]).decode()
-        for command in ("sessions", "report", "whatif", "search --all-projects parser"):
+        for command in ("sessions", "whatif", "search --all-projects parser"):
             yield f"`{command}`, first", seconds(command.split(), home)
         repeated = (
             "--help",
@@ -50,14 +52,18 @@ def timings(calls):
         for command in (*repeated, "export calls.parquet", "export calls.csv"):
             arguments = command.replace("ID", original_id(text)).split()
             yield f"`{command}`", statistics.median(seconds(arguments, home) for _ in range(REPEATS))
+        if keep:
+            shutil.copy(home / "ctxmeter.db", keep / f"{calls}.db")
         yield "`prune --before 45d`", seconds(["prune", "--before", "45d", "--yes"], home)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", nargs="+", type=int, default=[10_000, 100_000])
-    sizes = parser.parse_args().calls
-    columns = [dict(timings(calls)) for calls in sizes]
+    parser.add_argument("--keep", type=Path, metavar="FOLDER")
+    options = parser.parse_args()
+    sizes = options.calls
+    columns = [dict(timings(calls, options.keep)) for calls in sizes]
     print("| Seconds |", " | ".join(f"{calls:,} calls" for calls in sizes), "|")
     print("|---|" + "--:|" * len(sizes))
     for command in columns[0]:
