@@ -1,6 +1,7 @@
 """The options that choose which calls a command looks at."""
 
 import re
+from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -16,9 +17,17 @@ WHEN = "a day (2027-01-31), a time (2027-01-31T14:00) or an age (12h, 7d, 2w)"
 UNITS = {"h": "hours", "d": "days", "w": "weeks"}
 
 
-def _filter(help_text: str, metavar: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(help=help_text, metavar=metavar, rich_help_panel="Filters")
+def _filter(help_text: str, metavar: str, check: Callable[..., object] | None = None) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(
+        help=help_text, metavar=metavar, callback=check, rich_help_panel="Filters"
+    )
     return option
+
+
+def _session_id(value: int | None) -> int | None:
+    if value is not None and not 0 < value < 2**63:
+        raise CtxmeterError(f"There is no session {value}. `ctxmeter sessions` lists them.")
+    return value
 
 
 Since = Annotated[str | None, _filter(f"From {WHEN}.", "WHEN")]
@@ -26,16 +35,7 @@ Until = Annotated[str | None, _filter("Up to this time, or to the end of this da
 Project = Annotated[str | None, _filter("Only sessions in this project.", "FOLDER")]
 Agent = Annotated[str | None, _filter("Only this agent's sessions.", "NAME")]
 Model = Annotated[str | None, _filter("Only calls to this model.", "NAME")]
-SessionId = Annotated[
-    int | None,
-    typer.Option(
-        min=1,
-        max=2**31,
-        help="Only this session, as `ctxmeter sessions` numbers it.",
-        metavar="ID",
-        rich_help_panel="Filters",
-    ),
-]
+SessionId = Annotated[int | None, _filter("Only this session, as `ctxmeter sessions` numbers it.", "ID", _session_id)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -55,7 +55,7 @@ def test_unpriced_and_unrecorded_calls_are_named_and_text_stays_text(traffic, st
     [
         (["--since", "01/02/2027"], "is not a day"),
         (["--since", "2027-02-01", "--until", "2027-01-01"], "not after"),
-        (["--session", "9" * 30], "Invalid value"),
+        (["--session", "9" * 30], "no session"),
     ],
 )
 def test_a_bad_filter_is_named(arguments, message):

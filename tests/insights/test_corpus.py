@@ -8,6 +8,7 @@ from ctxmeter.conversation import Purpose
 from ctxmeter.insights.profile.analysis import Analysis
 from ctxmeter.insights.profile.tables import Composition, Part
 from ctxmeter.insights.views.cache import misses
+from ctxmeter.insights.views.compactions import compactions
 from ctxmeter.insights.views.scope import Scope
 from ctxmeter.insights.views.totals import totals
 from ctxmeter.pipeline.recorder import Recorder
@@ -77,6 +78,12 @@ def test_every_compaction_is_found_and_nothing_else(imported, flow_files):
     )
     assert totals(imported("transcripts")).compactions == listed - SHARED_BY_FORKS
     assert [totals(scope).compactions for scope in flow_files] == list(FLOW_COMPACTIONS.values())
+
+
+def test_the_provider_recordings_hold_no_compaction_but_the_providers_own(imported):
+    events = compactions(imported("providers")).events
+    assert set(events["evidence"]) == {"provider"}
+    assert events.filter(pl.col("saved_usd") <= 0)["break_even_call"].count() == 0
 
 
 def test_the_shape_alone_finds_those_in_the_flow_files(flow_files):

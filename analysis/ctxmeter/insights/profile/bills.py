@@ -172,7 +172,7 @@ class ThreadBills:
             missed = sum(each.tokens * self._excess(places.get(each.call, end) + 1, index + 1) for each in rereads)
             return spared + removed * (self._rate_sums[index + 1] - self._rate_sums[start]) - missed
 
-        even = start + bisect_left(range(start, end), bill, key=saved_by)
+        even = start + bisect_left(range(start, end), bill, key=saved_by) if saved_by(end - 1) > 0 else end
         return row._replace(
             summary_usd=summary,
             rebuild_usd=rebuild,

@@ -81,8 +81,13 @@ def compactions(scope: Scope) -> CompactionView:
         flows=flows,
         refill=flows.group_by("category", "title").agg(sizes).sort("refill_tokens", "category", descending=True),
     )
-    view.finding = _finding(view)
+    view.finding = _finding(view) + _unseen(scope)
     return view
+
+
+def _unseen(scope: Scope) -> str:
+    pruned = scope.sessions_without_text
+    return f" Re-reads are left out for {counted(pruned, 'session')} with the text pruned." * bool(pruned)
 
 
 def _finding(view: CompactionView) -> str:
@@ -121,7 +126,7 @@ def rereads(scope: Scope) -> RereadView:
     lined_up = offsets.filter(pl.col("offset").abs() <= LINED_UP_CALLS).group_by("offset")
     files = found.group_by("file").agg(pl.len().alias("rereads"), pl.col("tokens").sum(), priced_sum("usd"))
     size, usd = int(total(found, "tokens")), priced_total(found, "usd")
-    finding = "Nothing that a compaction dropped was read again"
+    finding = "No re-read of a dropped file was found"
     if len(found):
         finding = (
             f"{counted(len(found), 're-read')} of dropped files took {tokens(size)} tokens"
@@ -131,7 +136,7 @@ def rereads(scope: Scope) -> RereadView:
         finding += f"; in the {SURGE_CALLS} calls after a compaction,"
         finding += f" reading ran at {by_call.multiplier:.1f} times its usual rate"
     return RereadView(
-        f"{finding}.",
+        f"{finding}.{_unseen(scope)}",
         by_turn,
         by_call,
         len(found),

@@ -14,7 +14,7 @@ from ctxmeter.insights.profile.analysis import Analysis
 from ctxmeter.insights.profile.calls import CallRow
 from ctxmeter.insights.profile.tables import TABLES, Columns, DearBlock, Part, columns, dearest, parts, tables_of
 from ctxmeter.store import results
-from ctxmeter.store.database import Store
+from ctxmeter.store.database import AMONG, Store, listed
 from ctxmeter.store.selection import CALLS_WITH_SESSIONS, EVERYTHING, Selection
 from ctxmeter.store.sessions import session_ids
 
@@ -39,6 +39,17 @@ class Scope:
     def calls(self) -> pl.DataFrame:
         """The columns of `CallRow`, with session, input_tokens, input_usd and cost_usd."""
         return self.table(CallRow).with_columns(input_tokens=INPUT_TOKENS, input_usd=INPUT_USD, cost_usd=COST_USD)
+
+    @cached_property
+    def sessions_without_text(self) -> int:
+        """How many have had their text pruned."""
+        if not self.store.db.execute("SELECT 1 FROM hollow").fetchone():
+            return 0
+        sql = (
+            "SELECT count(DISTINCT session_id) FROM call JOIN request ON request.id = request_id "
+            f"WHERE session_id {AMONG} AND NOT has_text"
+        )
+        return int(self.store.db.execute(sql, (listed(self.session_ids),)).fetchone()[0])
 
     def table(self, row: type[Any]) -> pl.DataFrame:
         """The rows about selected calls, each with its session."""

@@ -112,23 +112,15 @@ def caveats(scope: Scope) -> list[str]:
     counts = {f"unpriced, and in no dollar figure ({models}): add a rate card": len(_unpriced(scope))}
     counts |= scope.calls.select(**{text: test.sum() for text, test in conditions.items()}).row(0, named=True)
     notes = [f"{counted(count, 'call')} {text}." for text, count in counts.items() if count]
-    if pruned := _with_text_pruned(scope):
+    if pruned := scope.sessions_without_text:
         notes.append(
             f"{counted(pruned, 'session')} with the text pruned: receipts and sizes stand, but files, commands, "
-            "re-reads and compactions that the agent did not mark can no longer be seen."
+            "re-reads, most what-if savings and compactions that the agent did not mark can no longer be seen."
         )
     for problem in health.problems(scope.store.path):
         last = f"{datetime.fromtimestamp(problem.last_at):%Y-%m-%d}"
         notes.append(f"{counted(problem.count, 'call')} {problem.kind} (in the whole store; last on {last}).")
     return notes
-
-
-def _with_text_pruned(scope: Scope) -> int:
-    pruned = "SELECT id FROM request WHERE NOT has_text"
-    if not scope.store.db.execute("SELECT 1 FROM hollow").fetchone():
-        return 0
-    sql = f"SELECT count(DISTINCT session_id) FROM call WHERE session_id {AMONG} AND request_id IN ({pruned})"
-    return int(scope.store.db.execute(sql, (listed(scope.session_ids),)).fetchone()[0])
 
 
 def sessions(scope: Scope) -> pl.DataFrame:
