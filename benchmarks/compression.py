@@ -19,7 +19,7 @@ from benchmarks import peers, real_outputs
 from ctxmeter.billing import tokens
 from ctxmeter.insights.whatif.results import Scenario
 from ctxmeter.insights.whatif.summary import what_if
-from ctxmeter.pipeline.importing import import_files
+from ctxmeter.pipeline.importing.importer import import_files
 from ctxmeter.store.database import Store
 from ctxmeter.store.selection import Selection
 from ctxmeter_addon.files import read_flows

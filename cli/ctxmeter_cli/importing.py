@@ -12,8 +12,8 @@ from typing import TextIO
 from ctxmeter.agents import agent_named
 from ctxmeter.exchange import Exchange
 from ctxmeter.insights.wording import counted
-from ctxmeter.pipeline.importing import ImportSummary, import_files
-from ctxmeter.pipeline.importing_sources import usual_places
+from ctxmeter.pipeline.importing.importer import ImportSummary, import_files
+from ctxmeter.pipeline.importing.sources import usual_places
 from ctxmeter.store.database import Store
 from ctxmeter_cli import terminal
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ctxmeter.errors import CtxmeterError
 from ctxmeter.insights.refresh import refresh
-from ctxmeter.pipeline.importing import import_files
+from ctxmeter.pipeline.importing.importer import import_files
 from ctxmeter.store.database import Store
 from ctxmeter_dashboard.data import progress
 

@@ -6,16 +6,16 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-import time
 from contextlib import closing
 
 import zstandard
 
 from ctxmeter.insights import backlog
 from ctxmeter.insights.refresh import refresh
-from ctxmeter.pipeline.importing import import_files
+from ctxmeter.pipeline.importing.importer import import_files
 from ctxmeter.store.database import Store
 from tests.agents.scripted import Claude, Codex, Gemini, Opencode, Pi, tool, two_turns
+from tests.proxy import wait_for
 
 
 def run_import(*paths, status=0, **variables):
@@ -197,7 +197,7 @@ def test_a_repeat_loads_nothing_slow(tmp_path):
     path = two_turns(Claude).write(tmp_path / "1.jsonl")
     imported(path)
     loaded = {line.split()[-1] for line in run_import(path, PYTHONPROFILEIMPORTTIME="1").stderr.splitlines()}
-    assert "ctxmeter.pipeline.importing" in loaded
+    assert "ctxmeter.pipeline.importing.importer" in loaded
     assert not loaded & {"typer", "rich", "tiktoken", "sqlmodel", "polars", "ctxmeter.wire"}
 
 
@@ -209,13 +209,10 @@ def test_the_analysis_that_an_import_leaves_is_the_same_when_shared(tmp_path, mo
     ids = sorted(imported(tmp_path).session_ids)
     with Store() as store:
 
-        def wait_for_the_other_process(*_):
-            deadline = time.monotonic() + 60
-            while store.db.execute("SELECT count(DISTINCT session_id) FROM result").fetchone()[0] < len(ids):
-                assert time.monotonic() < deadline
-                time.sleep(0.1)
+        def all_are_analysed():
+            return store.db.execute("SELECT count(DISTINCT session_id) FROM result").fetchone()[0] == len(ids)
 
-        backlog.clear(store, ids, wait_for_the_other_process)
+        backlog.clear(store, ids, lambda *_: wait_for(all_are_analysed, what="the other process's results"))
         shared = sorted(store.db.execute("SELECT * FROM result"))
         store.db.execute("DELETE FROM result")
         refresh(store)
@@ -223,7 +220,7 @@ def test_the_analysis_that_an_import_leaves_is_the_same_when_shared(tmp_path, mo
 
 
 def test_a_second_process_changes_no_figure(tmp_path, monkeypatch):
-    monkeypatch.setattr("ctxmeter.pipeline.importing._BYTES_WORTH_A_PROCESS", 0)
+    monkeypatch.setattr("ctxmeter.pipeline.importing.importer._BYTES_WORTH_A_PROCESS", 0)
     for kind in (Claude, Codex, Pi, Gemini):
         two_turns(kind).write(tmp_path / "history" / f"{kind.__name__}.jsonl")
     stored = []

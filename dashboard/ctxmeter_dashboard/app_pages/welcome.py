@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from ctxmeter.pipeline.importing_sources import usual_places
+from ctxmeter.pipeline.importing.sources import usual_places
 from ctxmeter_dashboard import importing
 from ctxmeter_dashboard.data import Data
 from ctxmeter_dashboard.parts import text

@@ -1,4 +1,4 @@
-"""Importing transcripts and saved traffic. It can be repeated: what was read before is skipped."""
+"""Reading each changed file into the store, and telling what came of it."""
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,12 +14,12 @@ from ctxmeter.agents.transcript import Transcript
 from ctxmeter.conversation import Accuracy, Call, Source
 from ctxmeter.errors import CtxmeterError
 from ctxmeter.exchange import Exchange
-from ctxmeter.pipeline.importing_sources import TRAFFIC_SUFFIXES, SourceFile, find_files, reading_order, stamp_of
+from ctxmeter.pipeline.importing.sources import TRAFFIC_SUFFIXES, SourceFile, find_files, reading_order, stamp_of
 from ctxmeter.store.database import Store
 from ctxmeter.store.imports import Imported, Stamp, State, last_import, note_import, note_summaries
 
 if TYPE_CHECKING:
-    from ctxmeter.pipeline.importing_helper import Helper
+    from ctxmeter.pipeline.importing.helper import Helper
     from ctxmeter.pipeline.recorder import Recorder
 
 READERS = 1
@@ -103,7 +103,7 @@ class _Importer:
     @contextmanager
     def working(self, with_helper: bool) -> Iterator[None]:
         from ctxmeter.billing import tokens  # none of this is loaded when nothing is new
-        from ctxmeter.pipeline.importing_helper import Helper
+        from ctxmeter.pipeline.importing.helper import Helper
 
         tokens.fetch_vocabulary()
         self._helper = Helper() if with_helper else None

@@ -1,0 +1,1 @@
+"""Importing transcripts and saved traffic. It can be repeated: what was read before is skipped."""
