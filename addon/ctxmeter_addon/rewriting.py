@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Callable
 from functools import partial
-from http import HTTPStatus
 from typing import TYPE_CHECKING
 
 from mitmproxy import ctx, exceptions, http
@@ -68,9 +67,9 @@ class Rewriter:
 
     async def request(self, flow: http.HTTPFlow) -> None:
         request = flow.request
-        if not (flow.live and request.raw_content and flows.is_call(flow) and self.control().has_work):
-            return
         sent = request.raw_content
+        if not (flow.live and sent and wire.carries_history(request.method, request.path) and self.control().has_work):
+            return
         if attempt := await self._prepare(flow, flows.safe_headers(request), sent):
             self.attempts[flow.id] = attempt, request.headers.copy()
             flows.note_rewrite(flow, sent, attempt.forwarded, attempt.record)
@@ -96,7 +95,6 @@ class Rewriter:
             for attempt, exchange in self._sockets[flow.id].feed(message):
                 if attempt.untried and rejections.frame_may_blame_edit(message.content):
                     await self.off_loop(partial(self.control().withdraw, attempt))
-                    await self.off_loop(partial(self.control().blame, attempt))
                 self.control().settle(attempt, exchange)
 
     def websocket_end(self, flow: http.HTTPFlow) -> None:
@@ -143,14 +141,13 @@ class Replies:
             return
         attempt, headers = self._rewriter.attempts.pop(flow.id)
         control, exchange = self._rewriter.control(), flows.exchange_of(flow)
-        control.settle(attempt, exchange)
+        # Reading the reply takes the interpreter, so the end of it goes to the agent first.
+        asyncio.get_running_loop().call_soon(control.settle, attempt, exchange)
         suspect = attempt.untried and rejections.may_blame_edit(exchange)
         if suspect and await self._rewriter.off_loop(partial(control.withdraw, attempt)):
             answer = await _resend(flow, headers, exchange.request_body)
             if answer and answer.status_code != exchange.status:
                 flow.response = answer
-            if answer and answer.status_code == HTTPStatus.OK:
-                await self._rewriter.off_loop(partial(control.blame, attempt))
 
     def error(self, flow: http.HTTPFlow) -> None:
         if flow.id in self._rewriter.attempts:

@@ -153,13 +153,14 @@ def test_sessions_through_a_real_proxy_get_their_arms_and_their_bills(store):
     assert 2 * (off["cost_per_session"] + dedup["cost_per_session"]) == pytest.approx(bill)
 
 
-def test_calls_after_the_stop_do_not_count(store):
+def test_after_the_stop_a_session_counts_while_it_keeps_its_arm(store):
     experiments.start(store, "trial", ["off", "auto"])
     chat = chat_in(store, "auto", 0)
     chat.say("Start.")
     chat.use("Bash", {"command": "make"}, "ok")
-    before = chat.bill
     chat.at = experiments.stop(store).stopped + 1
+    chat.use("Bash", {"command": "make test"}, "ok")
+    before, chat.rewriting = chat.bill, None
     chat.call(Reply("Done."))
     assert values(compare(store, "trial"), "auto")["cost_per_session"] == pytest.approx(before)
 

@@ -1,5 +1,6 @@
 """An edit, once made, goes out identically on every later call, whatever happens to the proxy."""
 
+import json
 import signal
 import sqlite3
 import time
@@ -9,9 +10,12 @@ from itertools import pairwise
 
 import pytest
 
-from ctxmeter import recall
+from ctxmeter import recall, wire
+from ctxmeter.conversation import Position, Section
+from ctxmeter.pipeline.rewriting import records
 from ctxmeter.store import health
 from ctxmeter.store.originals import ledger_path
+from ctxmeter.strategies.edit import Edit, EditKind
 from samples.clients import Claude, ClockWatcher, Codex, Gemini
 from samples.project import NOUNS
 from tests.proxy import ROOT, Proxy, ctxmeter
@@ -28,6 +32,7 @@ from tests.rewriting.live import (
     start,
     stored_sessions,
 )
+from tests.standin import Reply
 
 AGENTS = [
     (Claude, FREE),
@@ -131,6 +136,42 @@ def test_a_running_thread_keeps_its_edits_without_the_ledger(upstream, store_pat
     assert (second_seen == second) == (fate == "locked")
     assert recall(NOTE.search(third_seen)[1]) == third
     assert all(extends(*pair) for pair in pairwise(line.answers))
+
+
+@pytest.mark.parametrize("fate", ["locked", "overwritten"])
+def test_a_subagent_that_inherits_the_history_gets_its_edits_without_the_ledger(upstream, store_path, fate):
+    with Proxy(upstream.url, ctxmeter_strategy="sliding-3") as proxy:
+        work, line = start(upstream, proxy)
+        for number in range(6):
+            run_tests(work, f"part{number}")
+        url, headers, body = work.client.request()
+        with closing(sqlite3.connect(ledger_path(store_path))) as holder:
+            holder.execute("BEGIN EXCLUSIVE") if fate == "locked" else ledger_path(store_path).write_bytes(b"x" * 9000)
+            line.call(url, headers | {"x-claude-code-agent-id": "fork"}, body, Reply("Done."))
+    assert NOTE.search(line.seen()[0])
+    assert extends(*line.answers[-2:])
+
+
+def test_a_ledger_from_an_earlier_version_still_replays():
+    """These keys and bytes are in users' ledgers. A change to either needs a migration, not a new value here."""
+    use = {"type": "tool_use", "id": "t1", "name": "Bash", "input": {"command": "ls"}}
+    result = {"type": "tool_result", "tool_use_id": "t1", "content": "a\nb"}
+    messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": [use]}]
+    body = json.dumps({"model": FREE, "messages": [*messages, {"role": "user", "content": [result]}]}).encode()
+    keys = records.keys_in(wire.Reader().request("/v1/messages", {}, body).window.messages)
+    assert keys == [
+        5988166124302655317,
+        8151067430014877091,
+        3130790523966934737,
+        7451662020605688765,
+        601138415365507623,
+    ]
+    stored = (
+        b"\x82\xa4type\xa4Made\xa4edit\x86\xa4kind\xa5evict\xa7history\x01\xa5bl"
+        b"ock\x02\xa8position\x93\x02\x02\x00\xa4text\xa4gone\xa5needs\x91\x03"
+    )
+    edit = Edit(EditKind.EVICT, 1, 2, Position(Section.MESSAGES, 2, 0), "gone", (3,))
+    assert records.decode(stored) == records.Made(edit)
 
 
 def test_texts_stand_even_if_a_directive_cannot_be_written(upstream, home):

@@ -184,3 +184,33 @@ def test_a_rejection_on_a_websocket_is_passed_on_and_the_retry_goes_untouched(up
             finish(work)
     assert line.seen() == results
     assert "rejected by the provider" in proxy.log
+
+
+def test_a_websocket_error_that_comes_without_the_edit_too_is_not_blamed_on_it(upstream):
+    with Proxy(upstream.url, ctxmeter_strategy="compress") as proxy:
+        work, line = start(upstream, proxy, Chained, "gpt-6.2-sol")
+        with Socket(line):
+            run_tests(work, "first")
+            upstream.refuse = lambda asked: Reply(fault=Fault(400, "Bad effort."))
+            for _ in range(2):
+                with pytest.raises(ConnectionError, match="Bad effort"):
+                    finish(work)
+            upstream.refuse = lambda asked: None
+            proxy.wait_for_calls(3)
+            run_tests(work, "second")
+            finish(work)
+    assert NOTE.search(line.seen()[-1])
+    assert "rejected by the provider" not in proxy.log
+
+
+def test_a_count_of_tokens_gets_the_standing_edits_and_no_new_one(upstream):
+    with Proxy(upstream.url, ctxmeter_strategy="compress") as proxy:
+        work, line = start(upstream, proxy)
+        run_tests(work, "first")
+        newborn = run_tests(work, "second")
+        _, headers, body = work.client.request()
+        assert line.post("/v1/messages/count_tokens?beta=true", headers, body, None).status_code == 200
+    results = [part for message in json.loads(upstream.log[-1].received)["messages"] for part in message["content"]]
+    assert [part["content"] for part in results if "tool_use_id" in part] == [line.seen()[0], newborn]
+    assert NOTE.search(line.seen()[0])
+    assert len(stored_sessions()[0].calls) == 2

@@ -91,6 +91,24 @@ def test_the_guard_stops_edits_when_the_agent_keeps_recalling(upstream, store_pa
     assert "keeps recalling" in told(store_path)["the"].detail
 
 
+def test_a_note_copied_into_a_tool_call_is_reported_and_its_kind_of_edit_stops(upstream, store_path):
+    with Proxy(upstream.url, ctxmeter_strategy="compress") as proxy:
+        work, line = start(upstream, proxy)
+        run_tests(work, "first")
+        work.step("", "write", "/shop/about.md", new="Notes look like [ctxmeter: something else].")
+        work.step("", "shell", "true", "ok")
+        assert health.problems(store_path) == []
+        imitation = NOTE.search(line.seen()[0])[0][:-15] + "123456789012345`]"
+        work.step("", "write", "/shop/report.md", new=f"# Results\n{imitation}\n")
+        later = run_tests(work, "later")
+        finish(work)
+    assert NOTE.search(line.seen()[0]) and line.seen()[-1] == later
+    assert (told(store_path)["preceded"].count, told(store_path)["preceded"].detail) == (
+        1,
+        "'Write', '/shop/report.md'",
+    )
+
+
 def test_the_guard_stops_edits_whose_receipts_show_a_loss(upstream, store_path):
     """Each eviction here re-bills three long results, to save a short one."""
     with Proxy(upstream.url, ctxmeter_strategy="sliding-3") as proxy:

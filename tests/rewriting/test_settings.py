@@ -109,6 +109,31 @@ def test_a_session_keeps_its_arm_for_life(upstream, kind, model):
     assert arms[None] == 5
 
 
+@pytest.mark.parametrize(
+    ("kind", "brake"), [(Claude, ["rewrite", "off"]), (Nameless, ["rewrite", "off"]), (Claude, [])]
+)
+def test_a_stopped_experiment_leaves_sessions_their_arms_until_the_brake(upstream, kind, brake):
+    def edits_made(works, label):
+        time.sleep(1)
+        for number, work in enumerate(works):
+            run_tests(work, f"{label}{number}")
+            run_tests(work, f"{label}{number}_again")
+        return [bool(NOTE.search(work.client.recording.seen()[-1])) for work in works]
+
+    ctxmeter("ab", "start", "trial", "--arms", "compress,auto")
+    with Proxy(upstream.url) as proxy:
+        old, _ = start(upstream, proxy, kind)
+        assert edits_made([old], "during") == [True]
+        ctxmeter("ab", "stop", *([] if brake else ["--now"]))
+        new, _ = start(upstream, proxy, kind)  # with the same prompt
+        assert edits_made([new, old], "after") == [False, bool(brake)]
+        if brake:
+            assert "'trial' keep their arms" in ctxmeter("rewrite").stdout
+            ctxmeter(*brake)
+            assert edits_made([old], "braked") == [False]
+    assert NOTE.search(old.client.recording.seen()[0])
+
+
 def test_realised_savings_differences_and_forgetting(upstream, store_path):
     lines = {}
     for seed, strategy in enumerate(["off", "compress", "compress"]):

@@ -18,6 +18,8 @@ class Governing(Struct, frozen=True):
 
 def governing(store: Store) -> list[Governing]:
     stored, experiment = switch.get(store).strategy, experiments.running(store)
+    names = ", ".join(map(repr, switch.kept_arms(store)))
+    kept = f" Sessions begun in {names} keep their arms until `ctxmeter rewrite off`." if names else ""
 
     def of(proxy: health.Proxy) -> Governing:
         address = ", ".join(proxy.addresses)
@@ -29,8 +31,9 @@ def governing(store: Store) -> list[Governing]:
         if experiment:
             arms = " or ".join(experiment.arms)
             sentence = f"{who} gives each new session {arms}, for the experiment {experiment.name!r}."
-            return Governing(address, arms, Governor.EXPERIMENT, f"{sentence} For older sessions it {_does(stored)}.")
-        return Governing(address, stored, Governor.SWITCH, f"{who} {_does(stored)}, set by the stored switch.")
+            sentence += f" For older sessions it {_does(stored)}.{kept}"
+            return Governing(address, arms, Governor.EXPERIMENT, sentence)
+        return Governing(address, stored, Governor.SWITCH, f"{who} {_does(stored)}, set by the stored switch.{kept}")
 
     return [of(proxy) for proxy in health.proxies(store.path) or [health.Proxy()]]
 

@@ -42,7 +42,7 @@ class _Transport(httpx2.BaseTransport):
         self._meter = meter
 
     def handle_request(self, request: httpx2.Request, *, resent: bool = False) -> httpx2.Response:
-        if not wire.is_call(request.method, request.url.path):
+        if not wire.carries_history(request.method, request.url.path):
             return self.wrapped.send(request, stream=True)
         call = WrappedCall(self._meter, request, request.read())
         if self._meter.control.has_work:
@@ -53,7 +53,6 @@ class _Transport(httpx2.BaseTransport):
             response.read()
             if call.withdraw():
                 response = self.handle_request(request, resent=True)
-                call.blame(response)
         return response
 
     def close(self) -> None:
@@ -66,7 +65,7 @@ class _AsyncTransport(httpx2.AsyncBaseTransport):
         self._meter = meter
 
     async def handle_async_request(self, request: httpx2.Request, *, resent: bool = False) -> httpx2.Response:
-        if not wire.is_call(request.method, request.url.path):
+        if not wire.carries_history(request.method, request.url.path):
             return await self.wrapped.send(request, stream=True)
         call = WrappedCall(self._meter, request, await request.aread())
         if self._meter.control.has_work:
@@ -77,7 +76,6 @@ class _AsyncTransport(httpx2.AsyncBaseTransport):
             await response.aread()
             if await asyncio.to_thread(call.withdraw):
                 response = await self.handle_async_request(request, resent=True)
-                await asyncio.to_thread(call.blame, response)
         return response
 
     async def aclose(self) -> None:

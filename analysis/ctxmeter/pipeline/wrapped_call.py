@@ -85,10 +85,6 @@ class WrappedCall(httpx2.SyncByteStream, httpx2.AsyncByteStream):
             attempt is not None and rejections.may_blame_edit(self._exchange) and self._meter.control.withdraw(attempt)
         )
 
-    def blame(self, answer: httpx2.Response) -> None:
-        if self._attempt and answer.is_success:
-            self._meter.control.blame(self._attempt)
-
     def end(self, error: BaseException | None = None, *, left: bool = False) -> None:
         exchange = self._exchange
         if exchange.ended:

@@ -13,9 +13,10 @@ from msgspec import Struct, json
 
 from ctxmeter import strategies
 from ctxmeter.errors import CtxmeterError
+from ctxmeter.store import switch
 from ctxmeter.store.database import AMONG, Store, listed
 
-ASSIGN_BUSY_SECONDS = 0.1
+ASSIGN_BUSY_SECONDS = 1.0  # once a session; on a busy machine the recorder alone can hold the store for most of this
 MAX_ARMS = 8
 NONE_YET = "There is no experiment yet. `ctxmeter ab start NAME --arms off,auto` starts one."
 
@@ -57,13 +58,15 @@ def start(store: Store, name: str, arms: Sequence[str]) -> Experiment:
     return experiment
 
 
-def stop(store: Store) -> Experiment:
-    """Arms stop governing, and later calls do not count."""
+def stop(store: Store, *, now: bool = False) -> Experiment:
+    """New sessions get no arm. Those under way keep theirs, unless `now`."""
     with store.transaction():
         experiment = running(store)
         if experiment is None:
             raise CtxmeterError("No experiment is running.")
         store.db.execute("UPDATE experiment SET stopped = ? WHERE name = ?", (time.time(), experiment.name))
+        if not now:
+            switch.keep_arms(store, experiment.name)
         return find(store, experiment.name)
 
 

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from ctxmeter.strategies import Options
 
 NAME = "rewrite"
+KEPT_ARMS = "kept_arms"
+MOST_KEPT = 8
 
 
 class Switch(Struct, frozen=True):
@@ -27,6 +29,8 @@ class Orders(NamedTuple):
 
     switch: Switch = Switch()
     experiment: str = ""
+    kept_arms: tuple[str, ...] = ()
+    """Stopped experiments whose sessions keep their arms."""
 
 
 def get(store: Store) -> Switch:
@@ -34,12 +38,22 @@ def get(store: Store) -> Switch:
 
 
 def put(store: Store, strategy: str, options: "Options | None" = None) -> Switch:
-    """Without `options`, the stored ones stay."""
+    """Without `options`, the stored ones stay. Off is the brake, so it also ends the arms of stopped experiments."""
     from ctxmeter import strategies
 
     chosen = Switch(strategies.parse(strategy).name, get(store).options if options is None else to_builtins(options))
     settings.put(store, NAME, chosen)
+    if chosen.strategy == strategies.OFF:
+        settings.put(store, KEPT_ARMS, [])
     return chosen
+
+
+def kept_arms(store: Store) -> list[str]:
+    return list(settings.get(store, KEPT_ARMS, []))
+
+
+def keep_arms(store: Store, experiment: str) -> None:
+    settings.put(store, KEPT_ARMS, [*kept_arms(store), experiment][-MOST_KEPT:])
 
 
 def read_orders(path: Path, busy_seconds: float) -> Orders:
@@ -47,8 +61,7 @@ def read_orders(path: Path, busy_seconds: float) -> Orders:
     if not path.exists():
         return Orders()
     with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True, timeout=busy_seconds)) as db:
-        switch, experiment = db.execute(
-            "SELECT (SELECT value FROM setting WHERE name = ?), (SELECT name FROM experiment WHERE stopped IS NULL)",
-            (NAME,),
-        ).fetchone()
-    return Orders(json.decode(switch or "{}", type=Switch), experiment or "")
+        setting = "(SELECT value FROM setting WHERE name = ?)"
+        sql = f"SELECT {setting}, {setting}, (SELECT name FROM experiment WHERE stopped IS NULL)"
+        switch, kept, experiment = db.execute(sql, (NAME, KEPT_ARMS)).fetchone()
+    return Orders(json.decode(switch or "{}", type=Switch), experiment or "", tuple(json.decode(kept or "[]")))

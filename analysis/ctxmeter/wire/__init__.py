@@ -1,6 +1,6 @@
 """Providers' bytes to the conversation model, and edits back to bytes."""
 
-from ctxmeter.wire.apis import is_call
+from ctxmeter.wire.apis import carries_history, counted_call, is_call
 from ctxmeter.wire.continuation import continued
 from ctxmeter.wire.credentials import safe_headers, safe_url
 from ctxmeter.wire.editing import Rewritten, apply, carried
@@ -22,7 +22,9 @@ __all__ = [
     "UnreadableError",
     "apply",
     "carried",
+    "carries_history",
     "continued",
+    "counted_call",
     "decode",
     "encode",
     "is_call",

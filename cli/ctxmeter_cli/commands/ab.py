@@ -42,14 +42,16 @@ def start(
 
 
 @group.command()
-def stop() -> None:
-    """End the running experiment. Its figures are kept."""
+def stop(now: Annotated[bool, typer.Option("--now", help="Sessions under way lose their arms too.")] = False) -> None:
+    """Give new sessions no arm. Those under way keep theirs, and the figures are kept."""
     from ctxmeter.store import experiments
     from ctxmeter.store.database import Store
 
     with Store() as store:
-        experiment = experiments.stop(store)
+        experiment = experiments.stop(store, now=now)
     terminal.say(f"Stopped {experiment.name}. `ctxmeter ab show` gives its result.")
+    if not now:
+        terminal.say("Sessions under way keep their arms, and still count. `ctxmeter rewrite off` ends that.")
 
 
 @group.command("list")

@@ -30,7 +30,7 @@ def compare(store: Store, name: str | None = None, progress: results.Progress | 
     experiment = experiments.find(store, name)
     members = experiments.members(store, experiment)
     outcomes = experiments.outcomes(store, members)
-    count = partial(tallies.tally, until=experiment.stopped)
+    count = partial(tallies.tally, experiment=experiment)
     found = results.per_session(
         store, "tally", f"{tallies.METHOD}/{experiment.stopped}", Tally, count, members, progress
     )

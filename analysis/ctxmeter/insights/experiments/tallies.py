@@ -4,17 +4,18 @@ from msgspec import structs
 
 from ctxmeter.billing import prices
 from ctxmeter.compressors.routes import is_recall
-from ctxmeter.conversation import Call, Kind, Outcome, Session, ThreadKind
+from ctxmeter.conversation import Call, Kind, Outcome, Purpose, Session, ThreadKind
 from ctxmeter.insights.experiments.metrics import Tally
 from ctxmeter.insights.profile.analysis import Analysis
 from ctxmeter.insights.profile.calls import activity
+from ctxmeter.store.experiments import Experiment
 
-METHOD = "1"
+METHOD = "2"
 """Change it with any change to a tally, so that stored ones are redone."""
 
 
-def tally(session: Session, until: float | None = None) -> Tally:
-    if until is not None:
+def tally(session: Session, experiment: Experiment | None = None) -> Tally:
+    if experiment and (until := _arm_lost(session, experiment)) is not None:
         threads = (
             structs.replace(t, calls=[call for call in t.calls if call.started < until]) for t in session.threads
         )
@@ -39,6 +40,15 @@ def tally(session: Session, until: float | None = None) -> Tally:
         recalls=sum(block.kind is Kind.TOOL_CALL and is_recall(block) for block in replied),
         failed_tool_calls=len({block.id for block in sent if block.kind is Kind.TOOL_RESULT and block.is_error}),
     )
+
+
+def _arm_lost(session: Session, experiment: Experiment) -> float | None:
+    """When the session, after the experiment had stopped, first went on without its arm."""
+    for call in session.calls if experiment.stopped else ():
+        is_late_turn = call.started >= (experiment.stopped or 0) and call.identity.purpose is Purpose.TURN
+        if is_late_turn and (call.rewriting or {}).get("experiment") != experiment.name:
+            return call.started
+    return None
 
 
 def _cost(calls: list[Call]) -> float | None:

@@ -23,21 +23,26 @@ class Arms:
         self._entry = lru_cache(maxsize=1024)(self._read)
         self._drawing = threading.Lock()
 
-    def of(self, request: Request, identity: Identity, experiment: str, *, retried: bool) -> str:
-        """Empty for a session that began before the experiment. `retried`: this request has just failed."""
-        said = list(_said(request.window.messages))
-        is_turn = identity.purpose is Purpose.TURN
-        opens = is_turn and not (said or identity.subagent or identity.compaction) and request.window.complete
+    def of(self, request: Request, identity: Identity, experiment: str, *, running: bool, retried: bool) -> str:
+        """Empty for a session that began before or after the experiment. `retried`: this request has just failed."""
+        is_turn, under_way = identity.purpose is Purpose.TURN, any(_said(request.window.messages))
+        opens = is_turn and not (under_way or identity.subagent or identity.compaction) and request.window.complete
         if identity.session:
             keys = [id_of(experiment, identity.agent, identity.session)]
+            if not (opens and running):
+                return self._find(keys)
             with self._drawing:
-                return self._find(keys) or (self._draw(experiment, keys) if opens else "")
+                return self._find(keys) or self._draw(experiment, keys)
         opening, latest = _opening(request.window.messages), id_of(experiment, identity.agent, identity.project)
         prompt = id_of(experiment, opening)
+        if opens and not running:
+            self._mark(experiment, "", [prompt, latest])  # these would lead it to an earlier session's arm
+            return ""
         if opens:
             return (self._find([prompt]) if retried else "") or self._draw(experiment, [prompt, latest])
-        if not said:
+        if not under_way:
             return self._find([latest]) if is_turn else ""
+        said = list(_said(request.window.messages))
         start, recent = _start_keys(experiment, opening, said[-1]), _recent_keys(experiment, said)
         arm = self._find([*start, *recent, prompt])
         if arm and is_turn:

@@ -6,11 +6,12 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import replace
 
+from ctxmeter.agents import tool_use
 from ctxmeter.billing.cache_rules import rules_for
 from ctxmeter.billing.prices import Rates
 from ctxmeter.conversation import EMPTY, Identity, Outcome, Purpose, Reply, Request
 from ctxmeter.edits import Rewriting
-from ctxmeter.pipeline.rewriting import guard, problems
+from ctxmeter.pipeline.rewriting import guard, problems, rejections
 from ctxmeter.pipeline.rewriting.problems import Problems
 from ctxmeter.pipeline.rewriting.threads import LiveThread
 from ctxmeter.strategies.edit import Edit, EditKind
@@ -40,6 +41,7 @@ class Attempt:
         self.untried: list[Edit] = []
         """Its edits that the provider has never accepted."""
         self._tip = EMPTY
+        self._on_trial: frozenset[EditKind] = frozenset()
         self._sent: guard.Sent | None = None
 
     @property
@@ -56,6 +58,7 @@ class Attempt:
         self.rewriting.stopped = thread.standing.reason
         if self.identity.purpose is not Purpose.TURN:
             return
+        self._on_trial = thread.suspected
         if self.forwarded is not None:
             # A first attempt may have failed for another reason, or before a restart.
             earlier = [*view.book.by_history.get(view.tip.id, ()), *(item.edit for item in view.newborn() if item.edit)]
@@ -78,12 +81,17 @@ class Attempt:
         with self.thread.lock:
             self.thread.failed = self.request.window.messages.id
             self._withdraw(self.untried)
+            self.thread.suspected |= {edit.kind for edit in self.untried}
 
-    def blame(self, told: Problems) -> None:
-        kinds = frozenset(edit.kind for edit in self.untried)
-        told.count(problems.REJECTED, _named(kinds))
-        with self.thread.lock:
-            self._decline(kinds, f"the provider rejected an edit ({_named(kinds)})")
+    def report_copies(self, told: Problems) -> None:
+        """The thread's lock is held."""
+        if self.identity.purpose is not Purpose.TURN:
+            return
+        for call, kinds in guard.copied_notes(self.thread.editor.view):
+            if call.id not in self.thread.copies:
+                self.thread.copies.add(call.id)
+                told.count(problems.COPIED, ", ".join(map(repr, [call.name, *(f.path for f in tool_use(call).files)])))
+                self._decline(kinds, f"the model copied a note into a tool call ({_named(kinds)})")
 
     def stop(self, reason: str, told: Problems) -> None:
         """The thread's lock is held."""
@@ -96,8 +104,14 @@ class Attempt:
         with thread.lock:
             if reply.outcome is Outcome.ERROR:
                 thread.failed = self.request.window.messages.id
+                if reply.status in rejections.STATUSES and not self.untried:  # it fails without them too
+                    thread.suspected -= self._on_trial
                 return
             thread.accepted, thread.failed = self._tip.id, 0
+            if kinds := self._on_trial & thread.suspected:
+                thread.suspected -= kinds
+                told.count(problems.REJECTED, _named(kinds))
+                self._decline(kinds, f"the provider rejected an edit ({_named(kinds)})")
             if reply.dropped_thinking and self.rewriting.edited:
                 told.count(problems.DROPPED_THINKING, number=reply.dropped_thinking)
                 if kinds := frozenset(edit.kind for edit in self.untried) & (TO_HISTORY | HOLDING):

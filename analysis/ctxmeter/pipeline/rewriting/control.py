@@ -71,16 +71,14 @@ class Control:
             settling.add_done_callback(self._settling.discard)
 
     def withdraw(self, attempt: "Attempt") -> bool:
-        """Takes back the edits of a rejected call. True if it can now be sent again without them."""
+        """Takes back the edits of a rejected call. True if it can now be sent again without them.
+
+        They are blamed, and their thread gets no more of their kinds, only if its next call then goes through.
+        """
         with self._problems.counted(FAULT):
             attempt.withdraw()
             return True
         return False
-
-    def blame(self, attempt: "Attempt") -> None:
-        """The rejection was caused by those edits, so their thread gets no more of their kinds."""
-        with self._problems.counted(FAULT):
-            attempt.blame(self._problems)
 
     def close(self) -> None:
         self._closed.set()

@@ -22,7 +22,8 @@ from ctxmeter.pipeline.rewriting import guard
 from ctxmeter.pipeline.rewriting.arms import Arms
 from ctxmeter.pipeline.rewriting.attempts import RECALLING, Attempt
 from ctxmeter.pipeline.rewriting.chains import Chains
-from ctxmeter.pipeline.rewriting.problems import BUSY, NO_DIRECTIVES, NO_NEW_EDITS, Problems
+from ctxmeter.pipeline.rewriting.problems import BUSY, FAULT, NO_DIRECTIVES, NO_NEW_EDITS, Problems
+from ctxmeter.pipeline.rewriting.standing import Mirror
 from ctxmeter.pipeline.rewriting.threads import LiveThreads
 from ctxmeter.store import originals
 from ctxmeter.store.ledger import BusyError, Ledger
@@ -40,7 +41,7 @@ class Engine:
         self._ledger = Ledger(store)
         self._reader = wire.Reader(CACHE_BYTES)
         self._chains = Chains(store)
-        self._threads = LiveThreads(self._ledger)
+        self._threads = LiveThreads(Mirror(self._ledger))
         self._arms = Arms(self._ledger)
         self._route = lru_cache(maxsize=16)(self._choose_route)
         self._cards_read = 0.0
@@ -65,10 +66,10 @@ class Engine:
         orders: Orders,
         resent: bool,
     ) -> Attempt | None:
-        encoding = headers.get("content-encoding", "")
+        encoding, counted_url = headers.get("content-encoding", ""), wire.counted_call(url)
         try:
             plain = wire.decode(body, encoding)
-            request = self._reader.request(url, headers, plain)
+            request = self._reader.request(counted_url or url, headers, plain)
         except wire.UnreadableError:  # the recorder counts it
             return None
         if request is None:
@@ -76,7 +77,7 @@ class Engine:
         identity = Identity(purpose=Purpose.SIDE)
         with self._problems.counted(NO_NEW_EDITS):
             request = self._chains.whole(request)
-            identity = agents.identify(headers, request)
+            identity = identity if counted_url else agents.identify(headers, request)
         thread = self._threads.find(request, identity, len(plain))
         attempt = Attempt(request, identity, thread, wire.provider_of(urlsplit(url).hostname or ""), time.time())
         is_current = self._catch_up()
@@ -84,6 +85,8 @@ class Engine:
             self._govern(attempt, chosen, orders)
         with thread.lock:
             self._advance(attempt)
+            with self._problems.counted(NO_NEW_EDITS):
+                attempt.report_copies(self._problems)
             may_edit = is_current and not resent and identity.purpose is Purpose.TURN and request.window.complete
             new = self._edit(attempt, orders) if may_edit and attempt.rewriting.strategy != strategies.OFF else None
             if new is None:
@@ -124,18 +127,22 @@ class Engine:
         retried = attempt.thread.failed == request.window.messages.id
         if chosen:
             rewriting.strategy, rewriting.governed_by = chosen
-        elif orders.experiment and (
-            arm := self._arms.of(request, attempt.identity, orders.experiment, retried=retried)
-        ):
-            rewriting.strategy = rewriting.arm = arm
-            rewriting.governed_by, rewriting.experiment = Governor.EXPERIMENT, orders.experiment
-        else:
-            rewriting.strategy = orders.switch.strategy
+            return
+        for name in filter(None, (*orders.kept_arms, orders.experiment)):
+            if arm := self._arms.of(
+                request, attempt.identity, name, running=name == orders.experiment, retried=retried
+            ):
+                rewriting.strategy = rewriting.arm = arm
+                rewriting.governed_by, rewriting.experiment = Governor.EXPERIMENT, name
+                return
+        rewriting.strategy = orders.switch.strategy
 
     def _advance(self, attempt: Attempt) -> None:
         thread = attempt.thread
+        with self._problems.counted(FAULT):
+            thread.follow(attempt.request)
         with self._problems.counted(NO_NEW_EDITS):
-            thread.advance(attempt.request, attempt.provider, attempt.at)
+            thread.editor.advance(attempt.request, attempt.provider, attempt.at)
             return
         thread.start_afresh(attempt.request, attempt.provider, attempt.at)
 
@@ -149,7 +156,7 @@ class Engine:
             strategy, route = strategies.parse(attempt.rewriting.strategy, options), self._route(request.window.tools)
             attempt.rates = self._rates(attempt)
             proposal = thread.editor.propose(
-                strategy, attempt.rates, route, attempt.identity.subagent, thread.standing.declined
+                strategy, attempt.rates, route, attempt.identity.subagent, thread.standing.declined | thread.suspected
             )
             _write(attempt)  # first, so that an edit which cannot be written is never committed
             if proposal.originals:

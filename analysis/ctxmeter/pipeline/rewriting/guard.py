@@ -1,12 +1,16 @@
-"""Decides when a thread should get no new edits: they cost money, or the agent keeps asking for what they removed."""
+"""Decides when a thread should get no new edits: they cost money, or the agent recalls or copies their notes."""
 
+import re
 from collections import deque
+from itertools import takewhile
 from typing import NamedTuple
 
 from ctxmeter.billing.cache_rules import CacheRules, CacheStyle
 from ctxmeter.billing.prices import Rates
+from ctxmeter.compressors.notes import NOTE_MARK
 from ctxmeter.compressors.routes import is_recall
-from ctxmeter.conversation import History, Receipt, Reply, Request, Section
+from ctxmeter.conversation import Block, History, Receipt, Reply, Request, Section
+from ctxmeter.strategies.edit import EditKind
 from ctxmeter.strategies.view import View
 
 RECALLS = 4
@@ -16,6 +20,7 @@ LOSS_SHARE = 0.1
 LOSS_USD = 0.5
 MISSES = 3
 MISSED_SHARE = 0.5
+NOTE_OPENING = re.compile(re.escape(NOTE_MARK) + r"[\d, ]*([A-Za-z][A-Za-z ]{0,40})")
 UNLISTED_RATES = Rates(fresh=3e-6, cache_read=0.3e-6, cache_write=3.75e-6, cache_write_long=6e-6, output=15e-6)
 
 
@@ -35,7 +40,31 @@ class Sent(NamedTuple):
 
 
 def keeps_recalling(view: View) -> bool:
+    if not any(map(is_recall, _latest_calls(view))):
+        return False
     return sum(is_recall(call.block) for call in view.calls[-AMONG_TOOL_CALLS:]) >= RECALLS
+
+
+def copied_notes(view: View) -> list[tuple[Block, frozenset[EditKind]]]:
+    """The model's latest tool calls that hold one of this window's notes, with the kinds of edit that left it.
+
+    Only a note's first words are compared, since a model that imitates one makes up the rest.
+    """
+    copies = []
+    for call in _latest_calls(view):
+        if words := _openings(call.text):
+            edited = ((item.edit, item.block) for item in view.items if item.edit)
+            kinds = {edit.kind for edit, block in edited if words & _openings(edit.text) - _openings(block.text)}
+            copies += [(call, frozenset(kinds))] if kinds else []
+    return copies
+
+
+def _latest_calls(view: View) -> list[Block]:
+    return [call.block for call in takewhile(lambda call: call.step == view.step, reversed(view.calls))]
+
+
+def _openings(text: str) -> set[str]:
+    return set(NOTE_OPENING.findall(text))
 
 
 class Balance:

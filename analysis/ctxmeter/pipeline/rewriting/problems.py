@@ -10,6 +10,7 @@ NO_NEW_EDITS = "given no new edits: the ledger or a strategy failed"
 NO_DIRECTIVES = "forwarded without our breakpoints and clearing: they could not be written"
 BUSY = "given no new edits: the ledger was busy"
 REJECTED = "rejected by the provider because of a new edit, which was withdrawn"
+COPIED = "preceded by a tool call into which the model copied a note of ours; check what it wrote"
 STOPPED = "the last in its thread to get new edits"
 DROPPED_THINKING = "thinking blocks of rewritten threads dropped by the provider"
 

@@ -7,8 +7,8 @@ from itertools import islice
 from ctxmeter.conversation import History, Identity, Kind, Purpose, Request
 from ctxmeter.pipeline.rewriting.guard import Balance
 from ctxmeter.pipeline.rewriting.records import keys_in, thread_key
-from ctxmeter.pipeline.rewriting.standing import Standing
-from ctxmeter.store.ledger import Ledger
+from ctxmeter.pipeline.rewriting.standing import Mirror, Standing
+from ctxmeter.strategies.edit import EditKind
 from ctxmeter.strategies.editor import Editor
 
 BUSY_CALLS = 128  # a thread that made one of the last so many calls is kept whatever its size
@@ -19,12 +19,11 @@ EXTENDS_ITS_THREAD = (Purpose.TURN, Purpose.KEEPALIVE)
 
 
 class LiveThread:
-    def __init__(self, ledger: Ledger, identity: Identity) -> None:
+    def __init__(self, mirror: Mirror, identity: Identity) -> None:
         self.lock = threading.Lock()
-        self.standing = Standing(ledger)
+        self.standing = Standing(mirror)
         self.editor = Editor(self.standing.book)
         self.balance = Balance()
-        self.identity = identity
         self.key = thread_key(identity)
         self.marks: list[int] = []
         self.size = 0
@@ -32,22 +31,25 @@ class LiveThread:
         """The latest history that the provider took."""
         self.failed = 0
         """The latest one that it did not."""
+        self.suspected: frozenset[EditKind] = frozenset()
+        """Kinds that may have caused a rejection. The next call goes without them, and its outcome tells."""
+        self.copies: set[int] = set()
+        """The tool calls that were reported for holding a note."""
 
-    def advance(self, request: Request, provider: str, now: float) -> None:
-        """Replay what stands for this request."""
+    def follow(self, request: Request) -> None:
+        """Take up what stands for this request."""
         if self.standing.follow([self.key, *keys_in(request.window.messages)]):
             self.editor.reset()
-        self.editor.advance(request, provider, now)
 
     def start_afresh(self, request: Request, provider: str, now: float) -> None:
-        """The same from the mirror alone, after a failure."""
+        """Replay with a new editor, after a failure."""
         self.editor = Editor(self.standing.book)
         self.editor.advance(request, provider, now)
 
 
 class LiveThreads:
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, mirror: Mirror) -> None:
+        self._mirror = mirror
         self._lock = threading.Lock()
         self._calls = 0
         self._by_age: dict[LiveThread, int] = {}
@@ -57,14 +59,14 @@ class LiveThreads:
     def find(self, request: Request, identity: Identity, size: int) -> LiveThread:
         """The thread that this request continues, or a new one. A side call gets one that is not kept."""
         if identity.purpose not in EXTENDS_ITS_THREAD:
-            return LiveThread(self._ledger, identity)
+            return LiveThread(self._mirror, identity)
         key, marks = thread_key(identity), list(_marks(request.window.messages))
         # An agent's own id leads to its thread when a compaction has left nothing else that does.
         by_id = [0] if identity.session else []
         with self._lock:
             wanted = marks + by_id * bool(identity.compaction)
             thread = next((self._by_mark[key, mark] for mark in wanted if (key, mark) in self._by_mark), None)
-            thread = thread or LiveThread(self._ledger, identity)
+            thread = thread or LiveThread(self._mirror, identity)
             self._drop(thread)
             thread.marks, thread.size = marks[:4] + by_id, size + (thread.size if request.continues else 0)
             self._by_age[thread] = self._calls = self._calls + 1

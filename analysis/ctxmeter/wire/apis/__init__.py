@@ -1,5 +1,7 @@
 """One module for each provider API. A call is known by its path and shape, never by its host."""
 
+import re
+
 from ctxmeter.conversation import Api
 from ctxmeter.wire.apis import anthropic, chat, converse, gemini, responses
 from ctxmeter.wire.dialect import Dialect
@@ -7,6 +9,7 @@ from ctxmeter.wire.dialect import Dialect
 DIALECTS: dict[Api, Dialect] = {
     module.DIALECT.api: module.DIALECT for module in (anthropic, chat, responses, gemini, converse)
 }
+_COUNTING = re.compile(r"(?<=/messages)/count_tokens(?=$|\?)|(?<=/responses)/input_tokens(?=$|\?)")
 
 
 def dialect_at(path: str) -> Dialect | None:
@@ -21,3 +24,14 @@ def is_call(method: str, url_path: str, websocket: bool = False) -> bool:
     if responses.POLL.search(path):
         return method in ("GET", "POST")
     return method == "POST" and dialect_at(path) is not None
+
+
+def counted_call(url: str) -> str:
+    """For a request to count the tokens of a call, that call's URL. Otherwise empty."""
+    call, found = _COUNTING.subn("", url, 1)
+    return call if found else ""
+
+
+def carries_history(method: str, url_path: str) -> bool:
+    """Whether standing edits apply: to a call, and to a count of its tokens, which would otherwise read too high."""
+    return is_call(method, counted_call(url_path) or url_path)
