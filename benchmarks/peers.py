@@ -3,17 +3,17 @@
 Install them with `benchmarks/install-peers DIR` and set CTXMETER_PEERS=DIR.
 """
 
-import fcntl
 import os
 import socket
-import struct
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
+
+from tests.proxy import free_port, wait_for
+from tests.real_agents.isolation import is_isolated, run_isolated
 
 START_SECONDS = 180
 OFFLINE = {
@@ -27,7 +27,6 @@ OFFLINE = {
 }
 VOCABULARIES = "lib/*/site-packages/litellm/litellm_core_utils/tokenizers"
 """Headroom's own dependency ships the tiktoken files that it needs. Without them it forwards requests unchanged."""
-SET_INTERFACE_FLAGS, UP = 0x8914, 0x1
 
 
 class Peer(NamedTuple):
@@ -44,20 +43,10 @@ def program(name):
     return Path(os.environ.get("CTXMETER_PEERS", "peers")).absolute() / name / "bin" / name
 
 
-def is_isolated():
-    return "CTXMETER_ISOLATED" in os.environ
-
-
 def isolate():
-    """Starts this program again in a network namespace of its own, which has only loopback. Call it first."""
+    """Runs this program again in a network namespace of its own, which has only loopback. Call it first."""
     if not is_isolated():
-        os.execvpe(
-            "unshare",
-            ["unshare", "--net", "--map-root-user", sys.executable, *sys.orig_argv[1:]],
-            os.environ | {"CTXMETER_ISOLATED": "1"},
-        )
-    with socket.socket() as control:
-        fcntl.ioctl(control, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", UP))
+        sys.exit(run_isolated([sys.executable, *sys.orig_argv[1:]]).returncode)
 
 
 def headroom(upstream):
@@ -79,8 +68,7 @@ def _running(name, arguments):
         sys.exit(f"{name} is not installed. Run benchmarks/install-peers DIR and set CTXMETER_PEERS=DIR.")
     if not is_isolated():
         sys.exit("Call peers.isolate() before starting a peer.")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     with tempfile.TemporaryDirectory() as home, (Path(home) / "log").open("wb") as log:
         vocabularies = next(program(name).parents[1].glob(VOCABULARIES), home)
         process = subprocess.Popen(
@@ -101,13 +89,13 @@ def _running(name, arguments):
 
 
 def _wait_for(port, process, log):
-    deadline = time.monotonic() + START_SECONDS
-    while process.poll() is None and time.monotonic() < deadline:
+    def is_listening():
+        if process.poll() is not None:
+            sys.exit(f"{process.args[0]} did not start:\n{log.read_text()[-2000:]}")
         with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) == 0:
-                return
-        time.sleep(0.2)
-    sys.exit(f"{process.args[0]} did not start:\n{log.read_text()[-2000:]}")
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    wait_for(is_listening, START_SECONDS, process.args[0])
 
 
 def _warn_of_failures(name, home):
