@@ -82,6 +82,8 @@ def _load(*, download: bool) -> SentenceModel:
 
         return SentenceModel(*(hf_hub_download(REPOSITORY, name, local_files_only=not download) for name in FILES))
     except ImportError as error:
-        raise CtxmeterError("Compressing prose needs the `prose` extra: pip install '.[prose]'") from error
+        raise CtxmeterError(
+            'Compressing prose needs the `prose` extra: in a clone of ctxmeter, run pip install ".[prose]".'
+        ) from error
     except OSError as error:
         raise CtxmeterError(f"The prose model {REPOSITORY} is not on disk and could not be downloaded.") from error
