@@ -1,1 +1,1 @@
-"""Recording a call and rewriting a request, for every front end."""
+"""Capture, import, rewriting, evaluation and pruning, as the front ends call them."""
