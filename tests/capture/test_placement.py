@@ -88,6 +88,12 @@ def test_a_session_that_is_resumed_in_another_run_and_compacted_at_once_stays_wh
     assert layout(scene) == [[("main", 6), ("side", 1)]]
 
 
+def test_a_stock_reply_that_another_prompt_lists_is_no_summary(scene):
+    scene.ask(work(scene, ["Fix the parser"]), "Everything is in order now")
+    scene.ask(["Answer 'Everything is in order now' or 'No'"], "No")
+    assert layout(scene) == [[("main", 5)], [("main", 1)]]
+
+
 def test_a_task_handed_to_a_fresh_history_is_a_subagent(scene):
     task = "Find every caller of the tokenizer and list them"
     scene.ask(["Fix the parser"], Reply(tools=[Use("delegate", {"task": task})]), tools=TOOLS)

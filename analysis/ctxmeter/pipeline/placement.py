@@ -11,6 +11,7 @@ from ctxmeter.store.threads import INFERRED, MAIN_KEY, Place
 
 SIDE_PURPOSES = (Purpose.TITLE, Purpose.ROUTER, Purpose.SIDE)
 QUOTES_OF_A_DIGEST = 3
+SHORTEST_SUMMARY_CHARS = 64  # a shorter reply may be a stock phrase that any prompt could hold
 TITLE_CHARS = 120
 
 
@@ -85,14 +86,19 @@ class Placer:
             if not thread.latest_is_quoted:
                 continue
             [latest] = load_calls(self._store, [thread.latest_id])
-            if any(block.kind is Kind.TOOL_CALL for message in latest.reply.messages for block in message.blocks):
+            said = [block for message in latest.reply.messages for block in message.blocks]
+            if latest.started > call.started:
+                continue
+            if any(block.kind is Kind.TOOL_CALL for block in said):
                 if thread.is_current and len(thread.quoted) < QUOTES_OF_A_DIGEST:
                     return self._branch(call, thread.place, ThreadKind.SUBAGENT)
             elif self._kind(thread.place) is ThreadKind.SIDE:
                 if latest.identity.purpose is Purpose.TURN:
                     return self._parent(thread.place)
             elif latest.identity.purpose is Purpose.COMPACTION or (
-                thread.calls > 2 and call.context_tokens < latest.context_tokens
+                thread.calls > 2
+                and call.context_tokens < latest.context_tokens
+                and sum(len(block.text) for block in said if block.kind is Kind.TEXT) >= SHORTEST_SUMMARY_CHARS
             ):
                 return thread.place
         return None
