@@ -16,7 +16,8 @@ from ctxmeter.conversation import Identity, Purpose, Request
 NAME = "claude-code"
 SUMMARY_OPENINGS = ("This session is being continued from a previous",)
 
-_FOLDER = re.compile(r"^(?: - Primary working|Working) directory: (.+)", re.MULTILINE)
+# Every call is searched, which is several times as quick for a pattern that opens with plain text.
+_FOLDER = re.compile(r"(?m)directory: (?:(?<=^ - Primary working directory: )|(?<=^Working directory: ))(.+)")
 _SESSION_IN_USER_ID = re.compile(r'(?:"session_id": ?"|_session_)([\w-]+)')
 _ASKS_FOR_SUMMARY = re.compile(
     r"\s*(?:CRITICAL: Respond with TEXT ONLY.{0,1500}?)?Your task is to create a detailed summary", re.S
