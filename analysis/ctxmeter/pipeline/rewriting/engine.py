@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -43,7 +43,7 @@ class Engine:
         self._chains = Chains(store)
         self._threads = LiveThreads(Mirror(self._ledger))
         self._arms = Arms(self._ledger)
-        self._route = lru_cache(maxsize=16)(self._choose_route)
+        self._route = lru_cache(maxsize=16)(partial(_choose_route, store))
         self._cards_read = 0.0
         with problems.counted(NO_NEW_EDITS):
             if launcher_path(store).exists():  # standing notes name it, and an upgrade may have moved Python
@@ -186,8 +186,9 @@ class Engine:
             return prices.rates(attempt.request.model, attempt.provider, attempt.at, size)
         return None
 
-    def _choose_route(self, tools: History) -> Route | None:
-        return choose_route((block for entry in tools for block in entry.blocks), self._store)
+
+def _choose_route(store: Path, tools: History) -> Route | None:
+    return choose_route((block for entry in tools for block in entry.blocks), store)
 
 
 def _write(attempt: Attempt, *, directives: bool = True) -> None:

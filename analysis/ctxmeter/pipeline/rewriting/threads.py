@@ -18,11 +18,26 @@ RECENT_MESSAGES = 40
 EXTENDS_ITS_THREAD = (Purpose.TURN, Purpose.KEEPALIVE)
 
 
+class _TidyEditor(Editor):
+    """A view's items point at each other, so its texts would otherwise stay until a full collection, which is rare."""
+
+    def reset(self) -> None:
+        self._unlink()
+        super().reset()
+
+    def __del__(self) -> None:
+        self._unlink()
+
+    def _unlink(self) -> None:
+        for item in self.view.items:
+            item.pair, item.pointers = None, ()
+
+
 class LiveThread:
     def __init__(self, mirror: Mirror, identity: Identity) -> None:
         self.lock = threading.Lock()
         self.standing = Standing(mirror)
-        self.editor = Editor(self.standing.book)
+        self.editor = _TidyEditor(self.standing.book)
         self.balance = Balance()
         self.key = thread_key(identity)
         self.marks: list[int] = []
@@ -43,7 +58,7 @@ class LiveThread:
 
     def start_afresh(self, request: Request, provider: str, now: float) -> None:
         """Replay with a new editor, after a failure."""
-        self.editor = Editor(self.standing.book)
+        self.editor = _TidyEditor(self.standing.book)
         self.editor.advance(request, provider, now)
 
 
