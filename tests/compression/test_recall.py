@@ -74,7 +74,7 @@ def test_the_route_is_one_that_the_agent_has(store_path):
 def test_an_agent_with_only_a_read_tool_gets_a_private_file(store_path):
     route = choose_route(tools("read"), store_path)
     originals.publish(store_path, route, [log()])
-    file = Path(re.search(r"read (/.*)\]", evicted(log(), None, route))[1])
+    file = Path(re.search(r"read (/.*)\]", evicted(log(), route))[1])
     assert file.read_text() == log()
     assert (file.stat().st_mode & 0o777, file.parent.stat().st_mode & 0o777) == (0o600, 0o700)
     assert is_recall(call("read", path=str(file)))

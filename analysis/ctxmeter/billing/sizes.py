@@ -20,6 +20,9 @@ UNKNOWN_IMAGE_PIXELS = (1024, 768)
 SEAL_CHARS = 300
 SEALED_CHARS_PER_TOKEN = 5.5
 
+PADDED_NUMBER = re.compile(r"\n +\d+→")
+PADDED_NUMBER_TOKENS = 4  # receipts put these at about their tiktoken count, whatever the factor for other text
+
 NEW_CLAUDE = re.compile(r"claude-(?:fable|mythos|[a-z]+-(?:[5-9]|4[-.][7-9]))(?!\d)")
 _DROPS_THINKING = re.compile(
     r"claude-(?:3|opus-4(?![-.][5-9]\b)|(?:sonnet|haiku)-4(?![-.][6-9]\b))|gpt-5(?!\.[6-9])|\bo[134]\b|deepseek"
@@ -57,6 +60,7 @@ class Sizer:
     def __init__(self, calls: Iterable[Call] = ()) -> None:
         self._factors: dict[str, float] = {}
         self._reasoning: dict[int, float] = {}
+        self._numbers: dict[str, int] = {}
         self._times_thought = Counter[int]()
         steps: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
         by_history: dict[int, Call] = {}
@@ -80,11 +84,19 @@ class Sizer:
             return 0.0
         if block.kind is Kind.IMAGE:
             return image_tokens(block.pixels, model)
-        visible = _counted(block) * self.factor(model)
+        numbers = self._line_numbers(block)
+        visible = (_counted(block) - numbers) * self.factor(model) + numbers
         if block.kind in (Kind.THINKING, Kind.SUMMARY):
             sealed = (block.opaque_chars - SEAL_CHARS) / SEALED_CHARS_PER_TOKEN
             return self._reasoning.get(block.id, max(visible, sealed))
         return visible
+
+    def _line_numbers(self, block: Block) -> int:
+        if "→" not in block.text:
+            return 0
+        if block.text not in self._numbers:
+            self._numbers[block.text] = PADDED_NUMBER_TOKENS * len(PADDED_NUMBER.findall(block.text))
+        return min(self._numbers[block.text], _counted(block))
 
     def _note_reasoning(self, call: Call) -> None:
         """A receipt that reports reasoning gives the true size of the thinking in its reply."""
@@ -107,7 +119,8 @@ class Sizer:
                 if block.kind in (Kind.THINKING, Kind.IMAGE, Kind.SUMMARY):
                     hidden += self.tokens(block, call.model)
                 else:
-                    text += _counted(block)
+                    text += _counted(block) - self._line_numbers(block)
+                    hidden += self._line_numbers(block)
             history = history.parent
             if earlier := by_history.get(history.id):
                 comparable = earlier.model == call.model and earlier.billed_request.window.tools == window.tools

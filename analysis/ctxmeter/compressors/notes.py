@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from ctxmeter.conversation import Block, content_id
+from ctxmeter.conversation import content_id
 
 NOTE_MARK = "[ctxmeter: "
 NOTE = re.compile(r"\[ctxmeter: .{0,1000}\](?=\r?$)", re.MULTILINE)
@@ -59,10 +59,10 @@ def note(what: str, original: str, route: Route) -> str:
     return remark(f"{what}. Full text: {route.instruction(original_id(original))}")
 
 
-def evicted(text: str, call: Block | None, route: Route) -> str:
+def evicted(text: str, route: Route) -> str:
     """What stands in for a whole result. The call above it says the rest."""
     lines = text.count("\n") + 1
-    return note(f"old {call.name if call else 'tool'} result removed, {counted(lines, 'line')}", text, route)
+    return note(f"{counted(lines, 'line')} removed", text, route)
 
 
 def has_note(text: str) -> bool:

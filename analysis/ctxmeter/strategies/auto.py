@@ -41,4 +41,9 @@ class CompressBesideEviction(Compress):
 
 class TtlBesideEviction(Ttl):
     def evicts(self, moment: Moment) -> bool:
-        return EditKind.EVICT in moment.legal and moment.route is not None and self.options.boldness > 0
+        removes = moment.route is not None if EditKind.EVICT in moment.legal else EditKind.CLEAR in moment.legal
+        return removes and self.options.boldness > 0
+
+    def expects_pauses(self, moment: Moment, recent: float) -> bool:
+        """Less is at stake, since a cold prompt is cut down before it is written: one pause will do."""
+        return not moment.subagent or super().expects_pauses(moment, recent)

@@ -30,11 +30,8 @@ class AtBirth(Policy):
             call = result.pair.block if result.pair else None
             if result.step == view.step and result.edit is None:
                 self.make(moment, result, self.shrink(moment, result.block, call, self._visible))
-            self.show(result, call)
+            self._visible.add(result.block, call, result.text)
         self._results_seen = len(view.results)
-
-    def show(self, result: Item, call: Block | None) -> None:
-        self._visible.add(result.block, call, result.text)
 
     def make(self, moment: Moment, item: Item, shrunk: Compressed | None) -> None:
         """A block without a call id could recur in a thread that has already sent it, so its history is its key."""

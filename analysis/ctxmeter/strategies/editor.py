@@ -4,6 +4,7 @@ editor.advance(request, provider, now)       # replays the standing edits
 proposal = editor.propose(strategy, ...)     # skipped when rewriting is off
 editor.accept(proposal) or editor.reset()    # as the ledger took it or not
 changes = editor.changes()
+editor.observe(input_tokens, read_tokens)    # from the receipt, if there is one
 """
 
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from ctxmeter.conversation import Api, Breakpoint, Request, Section, Window
 from ctxmeter.edits import Changes
 from ctxmeter.strategies.changes import breakpoints_for, changes_for
 from ctxmeter.strategies.edit import EditBook, EditKind, Proposal
-from ctxmeter.strategies.legality import legal_kinds
+from ctxmeter.strategies.legality import TO_HISTORY, Binding, binding_of, legal_kinds
 from ctxmeter.strategies.policy import CacheState, Moment, Policy
 from ctxmeter.strategies.table import Strategy
 from ctxmeter.strategies.view import View
@@ -46,6 +47,9 @@ class Editor:
         self._sent: _Sent | None = None
         self._unchanged = 0
         self._marks: tuple[Breakpoint, ...] | None = None
+        self._was_bound = False
+        self._should_hit = self._missed = False
+        self._billed_tokens = 0.0
         self._strategy: Strategy | None = None
         self._policies: list[Policy] = []
 
@@ -55,6 +59,8 @@ class Editor:
             self._sent = self._as_sent(self._now)
         self._request, self._provider, self._now, self._marks = request, provider, now, None
         self._rules = rules or rules_for(request.api, provider, request.model)
+        self._was_bound |= binding_of(request.model) is Binding.BOUND
+        self._should_hit = False
         view, history = self.view, request.window.messages
         if view.can_reach(history) and not self._has_passing_edits():
             view.advance(history)
@@ -75,13 +81,21 @@ class Editor:
         if strategy is not self._strategy and strategy != self._strategy:
             self._strategy, self._policies = strategy, strategy.policies()
         legal = legal_kinds(self._request, self._provider) - declined
-        moment = Moment(self.view, self._request, self._cache_state(), rates or USUAL_RATES, legal, route, subagent)
+        if self._was_bound:  # its thinking stays in the history, and the person may go back to that model
+            legal -= TO_HISTORY
+        cache, self._missed = self._cache_state(), False
+        moment = Moment(self.view, self._request, cache, rates or USUAL_RATES, legal, route, subagent)
         # A retry must go out as the first attempt did.
         if self.view.items and not self.view.book.by_history.get(self.view.tip.id):
             for policy in self._policies:
                 policy.step(moment)
         self._marks = None
+        self._should_hit = cache.frontier < cache.warm <= self.view.changed_from
         return moment.proposal
+
+    def observe(self, input_tokens: float, read_tokens: float) -> None:
+        self._missed = self._should_hit and read_tokens < min(self._billed_tokens, input_tokens) / 2
+        self._billed_tokens = input_tokens
 
     def accept(self, proposal: Proposal) -> None:
         for edit in proposal.edits:
@@ -129,7 +143,7 @@ class Editor:
         if frontier > self._unchanged:
             frontier = 0
         warm = min(sent.items, self._unchanged) if same_head and 0 < sent.lifetime >= idle else frontier
-        return CacheState(self._rules, warm, frontier, idle)
+        return CacheState(self._rules, warm, frontier, idle, self._missed)
 
 
 def _same_head(before: Request, after: Request, rules: CacheRules) -> bool:

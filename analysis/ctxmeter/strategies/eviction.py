@@ -16,9 +16,10 @@ from ctxmeter.strategies.policy import Moment
 from ctxmeter.strategies.snapshots import snapshot_of
 from ctxmeter.strategies.view import Item, View
 
-NOTE_TOKENS = 45
+NOTE_TOKENS = 36
 SMALLEST_EVICTED = 1.5 * NOTE_TOKENS
 LONG_ARGUMENT_CHARS = 160
+LONG_LINES_CHARS = 60  # for a string of several lines, which cannot be a path
 PROTECTED_ACTIONS = (Action.ASK, Action.PLAN, Action.SUBAGENT)
 PLAN_FILE = re.compile(r"(^|/)(plans/[^/]*|[^/]*plan[^/]*\.md|todo\.md)$", re.IGNORECASE)
 
@@ -70,7 +71,7 @@ class Evictor:
         if block.kind is Kind.TOOL_CALL:
             text = shortened_arguments(block.text, route, tool_use(block).anchors if only_replaced else None)
         elif block.kind is Kind.TOOL_RESULT:
-            text = notes.evicted(block.text, item.pair.block if item.pair else None, route) + self._reminder(item)
+            text = notes.evicted(block.text, route) + self._reminder(item)
         else:
             snapshot = snapshot_of(item)
             text = (
@@ -92,14 +93,14 @@ class Evictor:
 
 def shortened_arguments(text: str, route: Route, only: tuple[str, ...] | None) -> str | None:
     """The same JSON shape without its long strings. None for freeform arguments, which a grammar may bind."""
-    fillers = iter([notes.note("old arguments removed", text, route)])
+    fillers = iter([notes.note("removed", text, route)])
 
     def shortened(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: shortened(inner) for key, inner in value.items()}
         if isinstance(value, list):
             return [shortened(inner) for inner in value]
-        is_long = isinstance(value, str) and len(value) > LONG_ARGUMENT_CHARS and (only is None or value in only)
+        is_long = isinstance(value, str) and _is_long(value) and (only is None or value in only)
         return next(fillers, notes.remark("removed")) if is_long else value
 
     try:
@@ -108,6 +109,10 @@ def shortened_arguments(text: str, route: Route, only: tuple[str, ...] | None) -
         return json.encode(result).decode() if isinstance(arguments, dict) and result != arguments else None
     except (DecodeError, RecursionError, UnicodeError):
         return None
+
+
+def _is_long(value: str) -> bool:
+    return len(value) > (LONG_LINES_CHARS if "\n" in value else LONG_ARGUMENT_CHARS)
 
 
 def move_frontier(moment: Moment, first_unsettled: int) -> None:

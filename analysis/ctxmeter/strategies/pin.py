@@ -33,23 +33,24 @@ class Pin(Policy):
         super().__init__(options)
         self._current: View | None = None
         self._summary = 0
-        self._due: list[Item] = []
+        self._due: list[tuple[str, str, Item]] = []
 
     def start(self, view: View) -> None:
         """Only a new summary is a compaction: a rewind may have put the files back as they were."""
         summary = next((item.block.id for item in reversed(view.items) if is_summary(item.block)), 0)
         if self._current is not None and summary not in (0, self._summary):
             seen = self._current.first_with_id
-            self._due = self._current.results + [result for result in view.results if result.block.id not in seen]
+            unseen = [result for result in view.results if result.block.id not in seen]
+            self._due = working_files(self._current.results + unseen)
         self._current, self._summary = view, summary
 
     def choose(self, moment: Moment) -> None:
         if not self._due:
             return
-        view, results, self._due = moment.view, self._due, []
+        view, files, self._due = moment.view, self._due, []
         carrier = next((item for item in reversed(view.newborn()) if item.role is Role.USER), None)
         room = self.options.pin_tokens * CHARS_PER_TOKEN
-        for path, text, source in working_files(results):
+        for path, text, source in files:
             if carrier and len(text) <= room and source.block.id not in view.first_with_id:
                 room -= len(text)
                 pinned = f"{remark(f'{path} as it stands now, kept through the compaction')}\n{text}"

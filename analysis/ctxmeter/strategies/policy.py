@@ -49,6 +49,8 @@ class CacheState(NamedTuple):
     """The items under the live entry at our frontier; 0 if there is none."""
     idle_seconds: float | None
     """Since the thread's previous call; None if we did not see it."""
+    missed: bool = False
+    """The previous call's receipt showed a miss where the cache should have been warm."""
 
     @property
     def is_cold(self) -> bool:

@@ -22,7 +22,10 @@ USUAL_PATIENCE = 32
 """The calls for which a file stays in the working set after it was last read or changed."""
 BRIEF = 1 / 16
 """Of the patience, for a result that shows only a part of a file, or a file that the agent has since begun to edit."""
-OLDEST = 3
+USUAL_EDIT_SHARE = 0.15  # of a thread's tool calls
+UNTELLING_CALLS = 20
+SMALL_TOKENS = 4000
+OLDEST = 2
 """In patiences: with the cache cold, what is this old goes even if its file is still in use."""
 FADING = 0.9  # of the patience: the calls in which the chance that a file is needed again falls to 1/e
 
@@ -58,6 +61,7 @@ class Staleness:
         self._partial: set[int] = set()
         self._reads: defaultdict[str, list[tuple[FileSpan, Item]]] = defaultdict(list)
         self._superseded: dict[int, int] = {}
+        self._edits = 0
         self._results_seen = 0
         self._items_seen = 0
 
@@ -82,10 +86,11 @@ class Staleness:
         item, files, replaced = candidate
         since: float | None = self._superseded.get(item.index)
         if since is None:
+            stay = self._stay(item) if not self._changed.isdisjoint(files) else 1
             since = item.step + patience / USUAL_PATIENCE
             for name in files:
-                since = max(since, self._touched[name] + patience * self._share(item, name))
-            since = min(since, item.step + OLDEST * patience) if cold else since
+                since = max(since, self._touched[name] + patience * self._share(item, name) * stay)
+            since = min(since, item.step + OLDEST * patience * stay) if cold else since
         if since <= self._view.step:
             return Stale(item, item.size - NOTE_TOKENS, since)
         if replaced > SMALLEST_EVICTED:
@@ -101,6 +106,11 @@ class Staleness:
         idle = [(step - self._touched[name]) / self._share(item, name) for name in names]
         return exp(-min(idle) / (patience * FADING)) if idle and patience else 0
 
+    def _stay(self, item: Item) -> float:
+        """A thread that edits a lot comes back to the files that it has edited, so their small pieces wait longer."""
+        busy = self._edits / (len(self._view.calls) + UNTELLING_CALLS) / USUAL_EDIT_SHARE
+        return max(min(busy**3, SMALL_TOKENS / max(item.size, 1)), 1)
+
     def _share(self, item: Item, name: str) -> float:
         """Later edits mostly quote what earlier ones wrote, so an edit's arguments get the full patience."""
         brief = item.block.kind is not Kind.TOOL_CALL and (name in self._changed or item.index in self._partial)
@@ -113,6 +123,7 @@ class Staleness:
         spans, failed = use.reads + use.changes, result.block.is_error
         files = self._touch([span.path for span in spans], call.step)
         self._changed.update(posixpath.basename(span.path) for span in use.changes)
+        self._edits += bool(use.anchors)
         if not all(span.whole for span in use.reads):
             self._partial.add(result.index)
         if use.action is Action.READ and len(spans) == 1 and not failed:

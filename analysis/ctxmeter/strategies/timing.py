@@ -10,7 +10,7 @@ from operator import itemgetter
 from ctxmeter.billing.cache_rules import CacheStyle
 from ctxmeter.strategies.clearing import Clearance, clearances
 from ctxmeter.strategies.edit import EditKind
-from ctxmeter.strategies.eviction import Evictor, move_frontier, old_results
+from ctxmeter.strategies.eviction import NOTE_TOKENS, Evictor, move_frontier, old_results
 from ctxmeter.strategies.policy import Moment, Policy
 from ctxmeter.strategies.staleness import Stale, Staleness, patience_for
 from ctxmeter.strategies.view import Item, View
@@ -18,9 +18,14 @@ from ctxmeter.strategies.view import Item, View
 ALWAYS_KEPT = 3
 CALLS_TO_COME = 0.4
 """As a share of the calls so far: the longer a thread has run, the longer it is likely to go on."""
+EAGERNESS = 1.25
+"""The reads paid for stale content count this many times: evicting also shrinks what the next pause has to write."""
+STRANDING = 10
+"""A token that is left behind the frontier and could have gone costs as much as writing this many a second time."""
 COLD_PATIENCE = 0.5
 SOON = 1 / 4  # of the patience
-REGRET = 3
+CLEARING_EAGERNESS = 0.3  # what is cleared has been stale for only a part of the wait
+REGRET = 2.5
 """Clearing a result that is needed again is taken to cost this many times its size, plus that of asking."""
 ASKING_TOKENS = 300
 WEIGHED_PER_CALL = 32  # a longer list is weighed less often, so that a call's work stays bounded
@@ -61,17 +66,31 @@ class EvictWhenItPays(_Weighing):
     def choose(self, moment: Moment) -> None:
         staleness = self._staleness
         staleness.update()
-        if moment.route is None or not (limit := self.limit(moment, len(staleness.candidates))):
+        if moment.route is None:
             return
-        going = self._worth_evicting(moment, limit)
+        limit = self.limit(moment, len(staleness.candidates))
+        going = self._worth_evicting(moment, limit) if limit else []
         evicted = sum(self._evictor.evict(moment, each.item, only_replaced=each.only_replaced) for each in going)
         if going:
             staleness.forget(going)
-        if evicted:
-            # The frontier stays before what will soon go stale, unless all after it has a shorter life than a pause.
-            soon = 0 if moment.write_price > moment.rates.cache_write else self.patience(moment) * SOON
-            young = (each.item.index for each in staleness.candidates if each.item.step >= moment.view.step - soon)
+        if _is_long_lived(moment):
+            if evicted or _is_written_anyway(moment):
+                move_frontier(moment, self._worth_keeping_long(moment))
+        elif evicted:  # the frontier stays before what will soon go stale
+            soon = moment.view.step - self.patience(moment) * SOON
+            young = (each.item.index for each in staleness.candidates if each.item.step >= soon)
             move_frontier(moment, min(limit, next(young, limit)))
+
+    def _worth_keeping_long(self, moment: Moment) -> int:
+        """What follows the frontier is written again after a pause, and what precedes it is dear to evict."""
+        view, stranded = moment.view, 0.0
+        start, worth = moment.cache.still_read(view.changed_from), {}
+        for item in (each.item for each in self._staleness.candidates):
+            if item.index >= start and not item.removed:
+                worth[item.index] = view.size_before(item.index) - STRANDING * stranded
+                stranded += item.size - NOTE_TOKENS
+        worth[len(view.items)] = view.size - STRANDING * stranded
+        return max(worth, key=worth.__getitem__)
 
     def _worth_evicting(self, moment: Moment, limit: int) -> list[Stale]:
         """Newest first, as far back as gains the most."""
@@ -92,7 +111,7 @@ class EvictWhenItPays(_Weighing):
             rent += found.tokens * (step - found.since + 1) * read
             cost = rebuild_cost(moment, item.index, freed, freed_warm)
             gain = freed * read * CALLS_TO_COME * step - cost
-            if rent >= cost and gain > best:
+            if rent * EAGERNESS >= cost and gain > best:
                 best, chosen = gain, len(stale)
         return stale[:chosen]
 
@@ -102,28 +121,39 @@ class ClearWhenItPays(_Weighing):
 
     def choose(self, moment: Moment) -> None:
         view = moment.view
-        if EditKind.EVICT in moment.legal or not (limit := self.limit(moment, len(view.calls))):
+        if EditKind.EVICT in moment.legal:
             return
+        if (limit := self.limit(moment, len(view.calls))) and (best := self._worth_clearing(moment, limit)):
+            best.make(moment)
+        elif _is_long_lived(moment) and _is_written_anyway(moment):
+            move_frontier(moment, len(view.items))
+
+    def _worth_clearing(self, moment: Moment, limit: int) -> Clearance | None:
         self._staleness.update()
-        patience, standing = self.patience(moment), view.latest(EditKind.CLEAR)
+        view, patience, standing = moment.view, self.patience(moment), moment.view.latest(EditKind.CLEAR)
         waited = view.step - (view.item_at(standing.position).step if standing and standing.position else 0)
 
         @cache
         def risk(item: Item) -> float:
             return self._staleness.chance_of_use(item, patience) * (item.size + ASKING_TOKENS)
 
-        options = clearances(view, limit, risk)
-        gain, best = max(
-            ((_gain(moment, each, waited), each) for each in options), key=itemgetter(0), default=(0, None)
-        )
-        if best and gain > 0:
-            best.make(moment)
+        gains = ((_gain(moment, each, waited), each) for each in clearances(view, limit, risk))
+        gain, best = max(gains, key=itemgetter(0), default=(0, None))
+        return best if gain > 0 else None
+
+
+def _is_long_lived(moment: Moment) -> bool:
+    return moment.write_price > moment.rates.cache_write
+
+
+def _is_written_anyway(moment: Moment) -> bool:
+    return moment.cache.is_cold and moment.cache.idle_seconds is not None
 
 
 def _gain(moment: Moment, clearance: Clearance, waited: int) -> float:
     read, freed = moment.rates.cache_read, clearance.freed
     cost = rebuild_cost(moment, clearance.first_changed, freed, freed * (clearance.first_changed < moment.cache.warm))
     worth = freed - REGRET * clearance.at_risk
-    if worth <= 0 or freed * read * waited / 2 < cost:
+    if worth <= 0 or freed * read * waited * CLEARING_EAGERNESS < cost:
         return 0
     return worth * read * CALLS_TO_COME * moment.view.step - cost

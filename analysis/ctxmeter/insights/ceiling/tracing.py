@@ -20,7 +20,7 @@ from ctxmeter.insights.profile.calls import limit_of
 from ctxmeter.insights.profile.events import EventKind
 from ctxmeter.insights.profile.steps import Step, has_lost_text, receipt_of, rules_of
 
-METHOD = "5"
+METHOD = "6"
 """Change it with any change to a trace, so that stored ones are redone."""
 REWIND_SHARE = 0.25
 """A context that loses this much of itself, with no compaction, starts a new stretch."""

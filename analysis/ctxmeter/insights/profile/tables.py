@@ -14,7 +14,7 @@ from ctxmeter.insights.profile.labels import Category, Label
 from ctxmeter.insights.profile.misses import Miss
 from ctxmeter.insights.profile.openings import Opening, opening_of
 
-METHOD = "8"
+METHOD = "9"
 """Change it with any change to how a table is computed, so that stored ones are redone."""
 DEAREST_BLOCKS = 25
 

@@ -74,10 +74,6 @@ class Lane:
         before = self._removed[item - 1] * self._scale if item else 0
         return min(tokens - before, self._ends[item] - self._removed[item] * self._scale)
 
-    @property
-    def head_tokens(self) -> float:
-        return self._head.ends[-1] if self._head.ends else 0
-
     def _tokens_removed(self, item: Item, model: str) -> float:
         scales, removed = self._scales, 0.0
         if item.block.id in self.spared:
@@ -91,7 +87,7 @@ class Lane:
         if EditKind.HOLD not in view.directives and EditKind.ORDER not in view.directives:
             return step.head
         held, order = held_texts(view, step.request), tool_order(view, step.request)
-        return head_of(step.request, step.rules, self._scales.sizer, step.head.ends[-1], held, order)
+        return head_of(step.request, step.rules, self._scales.sizer, step.head_tokens, held, order)
 
     def _marks(self, step: Step) -> list[tuple[int, int]]:
         rules, head, starts, last = step.rules, self._head, self.editor.view.starts, len(self._keys) - 1

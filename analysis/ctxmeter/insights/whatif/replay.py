@@ -64,6 +64,7 @@ class Replay:
         prompt = lane.prompt(step)
         usage = self._cache.bill(prompt, step.rules, call.started, partial(_corrected, lane, step, prediction, broke))
         tokens = prompt.tokens
+        editor.observe(tokens, usage.read)
         if spared:  # what it wrote, the next call would have written instead
             tokens, usage = 0, usage._replace(read=0)
         if tokens != step.tokens:
@@ -83,7 +84,11 @@ class Replay:
 def _corrected(lane: Lane, step: Step, prediction: Prediction, broke: bool, modelled: float) -> float:
     """The tokens that the edited request reads, given how the receipt differed from the model's prediction."""
     real, predicted = prediction.read, prediction.usage.read
-    if broke and modelled <= lane.head_tokens and step.call.source is Source.TRANSCRIPT:
+    if (
+        (broke or predicted > step.head_tokens + 1)
+        and modelled <= step.head_tokens
+        and step.call.source is Source.TRANSCRIPT
+    ):
         modelled = min(modelled, step.head_read)  # the rest of what a transcript hides may follow the breakpoint
     if not step.rules.readable(real or predicted):
         return modelled
@@ -92,6 +97,11 @@ def _corrected(lane: Lane, step: Step, prediction: Prediction, broke: bool, mode
     if real < predicted:  # a miss with no known cause, which no strategy can claim to remove
         return min(modelled, lane.edited(real))
     # A hit that we did not foresee. It holds only as far as the strategy has left the prefix and its lifetime alone.
-    if broke or EditKind.LIFETIME in lane.editor.view.directives:
-        real = min(real, lane.head_tokens)
+    if broke or _is_shortened(lane, step):
+        real = min(real, step.head_tokens)
     return max(modelled, lane.edited(real))
+
+
+def _is_shortened(lane: Lane, step: Step) -> bool:
+    asked = min((lifetime for _, lifetime in step.request.breakpoints), default=0)
+    return any(min(edit.lifetimes or ()) < asked for edit in lane.editor.view.directives.get(EditKind.LIFETIME, ()))

@@ -65,6 +65,10 @@ class Step:
     head_read: float = inf
     """The most of its head that its thread was ever seen to read without the messages."""
 
+    @property
+    def head_tokens(self) -> float:
+        return self.head.ends[-1] if self.head.ends else 0
+
 
 class Preparer:
     def __init__(self, session: Session, sizer: Sizer, scenario: Scenario, texts: Texts | None = None) -> None:
@@ -79,7 +83,7 @@ class Preparer:
         for thread in self.session.threads:
             steps = list(self._steps(thread, as_billed))
             reads = ((step, step.call.reply.billed.cache_read) for step in steps)
-            head_reads = [read for step, read in reads if step.head.ends and 0 < read <= step.head.ends[-1]]
+            head_reads = [read for step, read in reads if 0 < read <= step.head_tokens]
             for step in steps:
                 step.head_read = max(head_reads, default=inf)
             every += steps

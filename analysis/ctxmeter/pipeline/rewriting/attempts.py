@@ -119,6 +119,8 @@ class Attempt:
             if self._sent is None:
                 return
             thread.balance.add(self._sent, reply)
+            if reply.receipt:
+                thread.editor.observe(reply.receipt.input, reply.receipt.cache_read)
             if self.rewriting.edited and thread.balance.losing:
                 self.stop(COSTLY, told)
             if thread.balance.misses >= guard.MISSES:
