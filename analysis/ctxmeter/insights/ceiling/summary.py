@@ -5,8 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec import msgpack
+
 from ctxmeter import agents
 from ctxmeter.billing import prices
+from ctxmeter.conversation import content_id
 from ctxmeter.insights import wording
 from ctxmeter.insights.ceiling import tracing
 from ctxmeter.insights.ceiling.replay import Replay, Rule
@@ -35,6 +38,12 @@ class Total(NamedTuple):
     luck_usd: float
 
 
+type Totals = dict[Rule, Total]
+
+_replayed: dict[str, dict[tuple[int, Shape], Totals]] = {}
+"""Each agent's latest replays, by trace and shape, so that after a new call only its session is replayed."""
+
+
 def ceilings(store: Store, selection: Selection = EVERYTHING, progress: results.Progress | None = None) -> list[Curve]:
     """Dearest agent first. Sessions count whole, and compactions are sized from all of the agent's sessions."""
     chosen = set(session_ids(store, selection))
@@ -58,7 +67,7 @@ def ceilings(store: Store, selection: Selection = EVERYTHING, progress: results.
 def curve_of(traces: Sequence[Trace], shapes: Shapes) -> Curve:
     """For sessions of one agent."""
     recorded = sum(trace.recorded_usd for trace in traces)
-    light, typical, heavy = (_totals(traces, shape) for shape in (shapes.light, shapes.typical, shapes.heavy))
+    light, typical, heavy = _totals(traces, (shapes.light, shapes.typical, shapes.heavy))
     spending = Counter[str]()
     for trace in traces:
         spending[trace.model] += round(1e6 * trace.recorded_usd)
@@ -89,10 +98,26 @@ def curve_of(traces: Sequence[Trace], shapes: Shapes) -> Curve:
     )
 
 
-def _totals(traces: Sequence[Trace], shape: Shape) -> dict[Rule, Total]:
-    costs = dict.fromkeys(RULES, sum(trace.unaffected_usd for trace in traces))
+def _totals(traces: Sequence[Trace], shapes: Sequence[Shape]) -> list[Totals]:
+    agent, ids = traces[0].agent, [content_id(msgpack.encode(trace)) for trace in traces]
+    known = _replayed.get(agent, {})
+    _replayed[agent] = replays = {
+        (each, shape): known.get((each, shape)) or _replay(trace, shape)
+        for each, trace in zip(ids, traces, strict=True)
+        for shape in shapes
+    }
+    return [{rule: _added([replays[each, shape][rule] for each in ids]) for rule in RULES} for shape in shapes]
+
+
+def _added(totals: Sequence[Total]) -> Total:
+    costs, compactions, luck = zip(*totals, strict=True)
+    return Total(sum(costs), sum(compactions), math.hypot(*luck))
+
+
+def _replay(trace: Trace, shape: Shape) -> Totals:
+    costs = dict.fromkeys(RULES, trace.unaffected_usd)
     counts, luck = dict.fromkeys(RULES, 0), dict.fromkeys(RULES, 0.0)
-    for stretch in (stretch for trace in traces for stretch in trace.stretches):
+    for stretch in trace.stretches:
         replay = Replay(stretch, shape.blame)
         unlimited = replay.under(Rule(), shape)
         for rule in RULES:
