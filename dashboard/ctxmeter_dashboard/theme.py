@@ -1,6 +1,6 @@
-"""The look. Chart colours are of middle lightness, so that one set serves both themes.
+"""The look. One set of chart colours serves both themes.
 
-They extend Okabe and Ito's palette for colour-blind readers; neighbours in a stack also differ in lightness.
+Any two categories, and any two parts of a receipt, stay apart with protanopia and deuteranopia; a test simulates both.
 """
 
 from ctxmeter.insights.profile.labels import Category
@@ -10,20 +10,20 @@ TEAL, VIOLET, GREY, SLATE = "#3FB5AE", "#7B62C9", "#A3ABB6", "#7385A8"
 FAINT = "rgba(128, 136, 150, 0.18)"
 
 CATEGORY_COLOURS = {
-    Category.REMAINDER: GREY,
-    Category.TOOL_DEFINITIONS: VIOLET,
-    Category.SYSTEM_PROMPT: "#C4B8F0",
-    Category.INSTRUCTIONS: PINK,
-    Category.SUMMARY: "#96603A",
-    Category.PERSON: "#EDD640",
-    Category.RETRIEVED: "#8A9A2B",
-    Category.PROSE: GREEN,
-    Category.THINKING: "#A5DFC3",
-    Category.IMAGES: "#A63D8F",
-    Category.TOOL_ARGUMENTS: SKY,
+    Category.REMAINDER: "#B7B9B7",
+    Category.TOOL_DEFINITIONS: "#6833A0",
+    Category.SYSTEM_PROMPT: "#DAD0FF",
+    Category.INSTRUCTIONS: "#BC81A1",
+    Category.SUMMARY: "#80460B",
+    Category.PERSON: "#EBD12C",
+    Category.RETRIEVED: "#94A224",
+    Category.PROSE: "#119051",
+    Category.THINKING: "#C0EDB6",
+    Category.IMAGES: "#AB4893",
+    Category.TOOL_ARGUMENTS: "#57ACF2",
     Category.TOOL_RESULTS: BLUE,
-    Category.OTHER: "#666E7A",
-    Category.PROVIDER_WORK: "#CDB58F",
+    Category.OTHER: "#535659",
+    Category.PROVIDER_WORK: "#D8B471",
 }
 RECEIPT_PARTS = {
     "cache_read": ("Cache reads", TEAL),
