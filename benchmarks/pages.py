@@ -3,7 +3,7 @@
     python -m benchmarks.pages [--calls 10000 100000] [--keep FOLDER]
 
 A page is timed from the click until its last chart and table are drawn. The sessions are analysed beforehand, as
-`import`, the proxy and an earlier visit leave them; that takes minutes at 100,000 calls, so `--keep` saves the stores.
+an earlier visit leaves them; that takes minutes at 100,000 calls, so `--keep` saves the stores.
 """
 
 import argparse
@@ -44,11 +44,17 @@ def analyse(path, session):
         what_if(store, Selection(session=session))
 
 
+def trace_all(path):
+    with Store(path) as store:
+        ceilings(store)
+
+
 def page_timings(browser, path, calls):
     large_store.build(path, calls)
     with Store(path) as store, ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        traced = pool.submit(trace_all, path)
         list(pool.map(partial(analyse, path), session_ids(store)))
-        ceilings(store)
+        traced.result()
     with serving(path) as url, Visitor(browser, url) as visitor, Store(path) as store:
         timings = {"Loading the tab (first time, again)": (seconds(visitor.open), seconds(visitor.open))}
         tour = [*PAGES[1:], PAGES[0]]
@@ -64,7 +70,7 @@ def page_timings(browser, path, calls):
 
 
 def after_a_call(store, visitor, title):
-    """So that the dashboard can use no answer that it has kept."""
+    """So that every figure has to be worked out again, from the sessions' own results."""
     Scene(Recorder(store), time.time()).ask([f"Is it {time.time()} yet?"], "Nearly.")
     return seconds(visitor.go, title)
 

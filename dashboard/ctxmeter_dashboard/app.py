@@ -77,7 +77,8 @@ def _frame(screen: Screen, own_store: Path, demo_store: Path, samples: Sequence[
     with bar:
         _follow(data, screen.follow_seconds if data.stamp.sessions else 0, time.monotonic())
     with st.container(key=f"page-{screen.title}"):
-        if screen.draw is experiments.draw or data.get(session_ids, data.selection):
+        is_one_session = screen.draw is sessions.draw and links.number("session") is not None
+        if is_one_session or screen.draw is experiments.draw or data.get(session_ids, data.selection):
             screen.draw(data)
         elif data.stamp.sessions:
             text.finding("No call matches these filters.")

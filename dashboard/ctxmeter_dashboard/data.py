@@ -2,18 +2,19 @@
 
 import threading
 import time
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
 from ctxmeter.insights.views.extent import Stamp, stamp
-from ctxmeter.insights.views.scope import Scope
+from ctxmeter.insights.views.following import FollowingScope, Kept
 from ctxmeter.insights.wording import percent
 from ctxmeter.store.database import Store
 from ctxmeter.store.results import Progress
@@ -23,6 +24,7 @@ KEPT_ANSWERS = 48
 QUIET_SECONDS = 0.3
 
 _answers: OrderedDict[Hashable, tuple[Hashable, Any]] = OrderedDict()
+_rows: defaultdict[Path, Kept] = defaultdict(dict)
 _lock = threading.Lock()
 
 
@@ -70,24 +72,19 @@ class Data:
         with self.open() as store:
             return stamp(store) != self.stamp
 
-    def get[T](self, view: Callable[..., T], *arguments: Hashable) -> T:
+    def get[T](self, view: Callable[..., T], *arguments: Hashable, **more: Progress) -> T:
         """`view(store, *arguments)`"""
 
         def answer() -> T:
             with self.open() as store:
-                return view(store, *arguments)
+                return view(store, *arguments, **more)
 
         return remembered((self.path, view, arguments), self.stamp, answer)
 
     def work[T](self, label: str, view: Callable[..., T], *arguments: Hashable) -> T:
         """For a view that reports its progress."""
         with progress(label) as report:
-
-            def answer() -> T:
-                with self.open() as store:
-                    return view(store, *arguments, progress=report)
-
-            return remembered((self.path, view, arguments), self.stamp, answer)
+            return self.get(view, *arguments, progress=report)
 
     def view[T](self, view: Callable[..., T], *arguments: Hashable) -> T:
         """`view(scope, *arguments)`, for the selected calls."""
@@ -98,7 +95,7 @@ class Data:
     def scoped[T](self, view: Callable[..., T], *arguments: object, report: Progress | None = None) -> T:
         """Pages share the tables that a scope has loaded, and each lends its own copy a connection."""
         with self.open() as store:
-            shared = remembered((self.path, self.selection), self.stamp, lambda: Scope(store, self.selection, report))
-            scope = copy(shared)
+            new_scope = partial(FollowingScope, store, self.selection, report, _rows[self.path])
+            scope = copy(remembered((self.path, self.selection), self.stamp, new_scope))
             scope.store, scope.progress = store, report
             return view(scope, *arguments)

@@ -24,7 +24,7 @@ TERMS = {
     "Full bill": "The summary, the rebuilt cache and the re-reads.",
     "Saved after": "What later calls saved by resending less.",
     "Net": "Saved after, less the full bill.",
-    "Break-even": "The calls that it took for the savings to cover the full bill.",
+    "Break-even": "The calls that it took for the savings to cover the full bill. A dash: not reached, or unpriced.",
     "Re-read multiplier": "Reads, searches and listings a turn in the three turns after a compaction, "
     "over the rate in all other turns.",
     "Tokens saved": "Of all input tokens. This is the figure that ignores the cache.",

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ctxmeter.errors import CtxmeterError
-from ctxmeter.insights.refresh import refresh
-from ctxmeter.pipeline.importing.importer import import_files
 from ctxmeter.store.database import Store
 from ctxmeter_dashboard.data import progress
 
@@ -24,12 +22,13 @@ class Import(threading.Thread):
         self.state = (0, 1)
 
     def run(self) -> None:
-        from ctxmeter_addon.files import read_flows  # mitmproxy is slow to import
+        # These are slow to import, mitmproxy above all.
+        from ctxmeter.pipeline.importing.importer import import_files
+        from ctxmeter_addon.files import read_flows
 
         try:
             with Store(self.store) as store:
                 summary = import_files(store, self.files, read_flows, self._report)
-                refresh(store, summary.session_ids, self._report)
             self.problems = [str(problem) for problem in (*summary.failed, *summary.damaged)]
         except CtxmeterError as error:
             self.problems = [str(error)]
@@ -49,7 +48,7 @@ def start(store: Path, files: Sequence[Path] = (), *, again: bool = True) -> Non
 def finished(store: Path) -> Import | None:
     """This store's latest import. While it runs, its progress is all that a page shows."""
     job = _latest.get(store)
-    with progress("Reading the files, then analysing their sessions") as report:
+    with progress("Reading the files") as report:
         while job and job.is_alive():
             job.join(REDRAW_SECONDS)
             report(*job.state)

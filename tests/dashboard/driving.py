@@ -41,11 +41,12 @@ def serving(store, command="dashboard", **environment):
             wait_for(lambda: "The dashboard is at" in log.read_text() or process.poll() is not None, 180)
             assert process.poll() is None, log.read_text()
             yield f"http://127.0.0.1:{port}"
+            # Read now: on a slow machine, stopping cuts connections short and may log that.
+            assert "Traceback" not in log.read_text(), log.read_text()
         finally:
             process.terminate()
             process.wait(timeout=120)
         assert process.returncode == 0, log.read_text()
-        assert "Traceback" not in log.read_text(), log.read_text()
 
 
 @contextmanager
@@ -114,6 +115,7 @@ class Visitor:
         )
 
     def download(self, table):
+        self.page.locator("[data-test-script-state=notRunning]").wait_for()
         with self.page.expect_download() as download:
             self.page.locator(f".st-key-csv-{'-'.join(table.lower().split())} button").first.click()
         return download.value.path().read_text(encoding="utf-8")

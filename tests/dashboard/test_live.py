@@ -70,7 +70,14 @@ def test_the_switch_makes_a_running_proxy_rewrite_the_next_call(browser, store_p
 
 def test_the_what_if_switches_a_strategy_on_or_starts_an_experiment(browser, demo, demo_store):
     with Visitor(browser, demo) as visitor, Store(demo_store) as store:
-        page = visitor.open("What-if").page
+        page = visitor.open().page
+        advised = page.locator(".action", has_text="Switch on auto")
+        expect(advised).to_have_count(1)
+        switch.put(store, "auto")
+        expect(visitor.go("Window").go("Overview").page.locator(".action")).to_have_count(3)
+        expect(advised).to_have_count(0)
+
+        visitor.go("What-if")
         visitor.rows("Strategies").filter(has_text="Shrinks each tool result").click()
         page.get_by_role("button", name="Switch compress on").click()
         visitor.ready("Experiments")

@@ -36,7 +36,7 @@ def walk(visitor):
     """Returns each page's finding."""
     findings = {}
     for title in (*PAGES[1:], PAGES[0]):
-        findings[title] = visitor.go(title).finding.inner_text()
+        findings[title] = visitor.go(title).finding.text_content()
         check(visitor)
     return findings
 
@@ -69,7 +69,7 @@ def test_an_empty_store_offers_three_ways_in(browser, store_path, home):
         page.get_by_role("button", name="See the demo").click()
         expect(visitor.finding).to_contain_text("sessions cost $")
         assert visitor.go("Sessions").rows("Sessions").count() > 1
-        assert "demo=true" in page.url
+        expect(page).to_have_url(re.compile("demo=true"))
         page.get_by_text("Scripted demo").click()
 
         page.get_by_role("button", name="Import my history").click()
@@ -105,6 +105,7 @@ def test_every_page_of_the_demo_agrees_with_the_terminal(visitor, demo_store, mo
 @needs_shared
 def test_every_page_of_the_corpus_agrees_with_the_terminal(browser, store_path):
     ctxmeter("import", CORPUS / "transcripts", CORPUS / "flows")
+    ctxmeter("report")  # so that no wait for a page depends on how long the first replay takes
     with serving(store_path) as url, Visitor(browser, url, color_scheme="dark") as visitor:
         assert_same_as_the_terminal(visitor, walk(visitor.open()))
         visitor.go("Compaction").rows("Each compaction").first.click()
@@ -122,6 +123,7 @@ def test_an_unknown_model_is_unpriced_on_every_page(browser, store_path):
         for title in reversed(PAGES):
             check(visitor.go(title))
             assert "$" not in " ".join(visitor.page.locator(LABELS).all_text_contents()), title
+        expect(visitor.page.get_by_text("would clearly have saved")).to_have_count(0)
         expect(visitor.figure("Spend")).to_have_text("unpriced")
         expect(visitor.figure("Waste")).to_have_text("unpriced")
         expect(visitor.open("Sessions", "session=1").rows("Blocks").first).to_contain_text("unpriced")
@@ -151,13 +153,14 @@ def test_filters_live_in_the_url_and_follow_the_reader(visitor):
     page.get_by_role("combobox", name="Agent").click()
     page.get_by_role("option", name="codex").click()
     expect(visitor.rows("Sessions")).to_have_count(1)
-    assert "agent=codex" in visitor.go("Window").page.url
+    expect(visitor.go("Window").page).to_have_url(re.compile("window.*agent=codex"))
     page.reload()
     expect(visitor.ready("Window").go("Sessions").rows("Sessions")).to_have_count(1)
 
     expect(visitor.open("Cache", "dates=2021-01-01&dates=2021-01-02").finding).to_contain_text("No call matches")
     page.get_by_role("button", name="Clear filters").click()
     expect(visitor.finding).to_contain_text("The cache served")
+    expect(visitor.open("Sessions", "session=1&dates=2021-01-01&dates=2021-01-02").finding).to_contain_text("cost $")
 
 
 def test_a_session_is_found_opened_and_looked_into(visitor):
@@ -175,7 +178,10 @@ def test_a_session_is_found_opened_and_looked_into(visitor):
     visitor.ready("Sessions")
     chart = page.locator("[class*=st-key-timeline] .nsewdrag").last
     box = chart.bounding_box()
-    chart.click(position={"x": box["width"] * 9.5 / calls, "y": box["height"] / 2}, force=True, delay=50)
+    chart.hover(position={"x": box["width"] * 9.5 / calls, "y": box["height"] / 2}, force=True)
+    expect(page.locator(".hovertext")).to_contain_text("Call 10 ")  # Plotly clicks what it last found under the pointer
+    page.mouse.down()
+    page.mouse.up()
     expect(heading).to_contain_text(f"Call 10 of {calls}")
     page.get_by_role("button", name="Next").click()
     expect(heading).to_contain_text(f"Call 11 of {calls}")
@@ -196,6 +202,10 @@ def test_the_what_if_takes_parameters_and_another_rate_card(visitor):
     page.get_by_role("button", name="Parameters").click()
     page.get_by_role("spinbutton", name="Results kept").fill("500")
     page.get_by_role("button", name="Replay").click()
+    expect(batched).to_have_text("0.0%")
+    expect(page).to_have_url(re.compile("keep=500"))
+    page.reload()
+    expect(page.get_by_text("With keep 500")).to_be_visible()
     expect(batched).to_have_text("0.0%")
 
     page.goto(f"{visitor.url}/what-if?under=![](no-such-model)")

@@ -3,6 +3,7 @@
 import csv
 import http.client
 import io
+import re
 import socket
 import threading
 from contextlib import closing, contextmanager
@@ -137,6 +138,8 @@ def test_captured_text_shows_and_exports_as_text(browser, store_path):
             visitor.go("Cache").rows("Misses").first.click()
             expect(page.locator(".change.changed .captured")).to_contain_text(markup[:100])
             page.keyboard.press("Escape")
+            expect(page).not_to_have_url(re.compile("miss="))
+            visitor.ready("Cache")
 
             expect(visitor.go("Sessions").rows("Sessions").first).to_contain_text(prompt)
             assert f"'{prompt}" in next(csv.DictReader(io.StringIO(visitor.download("Sessions")))).values()

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from ctxmeter.insights.profile.labels import Category
 from ctxmeter.insights.views.comparing import Fate, Span, compare_calls, spans
+from ctxmeter.insights.views.following import FollowingScope
 from ctxmeter.insights.views.inspection import Inspection
 from ctxmeter.insights.views.nesting import nested
 from ctxmeter.insights.views.periods import periods
@@ -76,3 +77,17 @@ def test_the_treemap_and_the_periods_add_up_to_the_bill(store):
     assert nested(window(scope).parts, "usd")["own"].sum() == pytest.approx(totals(scope).input_usd)
     assert periods(scope).unit == "day"
     assert periods(scope).rows["cost_usd"].sum() == pytest.approx(totals(scope).cost_usd)
+
+
+def test_a_following_scope_gives_what_a_new_one_does(store_path):
+    with Store(store_path) as store:
+        scene, kept = Scene(Recorder(store)), {}
+        scene.read(["Another session."], "c.py")
+        history = ["Read them."]
+        for file in ("a.py", "b.py"):
+            history = scene.read(history, file)
+            for selection in (Selection(session=2), Selection(), Selection(session=9)):
+                following, new = FollowingScope(store, selection, None, kept), Scope(store, selection)
+                assert following.calls.equals(new.calls)
+                assert window(following).files.equals(window(new).files)
+        assert Scope(store).calls.height == 3

@@ -73,7 +73,7 @@ def _misses(data: Data, view: CacheView, cause: str) -> None:
 def _miss(data: Data, miss: Mapping[str, Any]) -> None:
     detail = ", ".join(filter(None, (miss["culprit"], miss["where"])))
     text.title(
-        f"{miss['title']}: {tokens(miss['tokens'])} tokens billed again, wasting {dollars(miss['wasted_usd'])}",
+        f"{miss['title']}: {tokens(miss['tokens'])} tokens billed again{text.wasting(miss['wasted_usd'])}",
         f"{local_time(miss['started'])} · {miss['model']} · {detail}",
     )
     if miss["diagnosis"]:

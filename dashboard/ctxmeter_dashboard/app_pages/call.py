@@ -25,7 +25,7 @@ def draw(data: Data, session: int, call: Mapping[str, Any], calls: int) -> None:
     with text.card(f"Call {call['number']:,} of {calls:,}: {estimated}{dollars(call['cost_usd'])}", _receipt(call)):
         if call["miss"]:
             detail = ", ".join(filter(None, (call["culprit"], call["where"])))
-            text.alert(f"Cache miss, wasting {dollars(call['wasted_usd'])}. {call['miss']} ({detail}).")
+            text.alert(f"Cache miss{text.wasting(call['wasted_usd'])}. {call['miss']} ({detail}).")
         names = [WINDOW, CHANGES, *[EDITS] * call["rewritten"]]
         tabs = st.tabs(names, key="show", bind="query-params", on_change="rerun")
         name, tab = next(((name, tab) for name, tab in zip(names, tabs, strict=True) if tab.open), (WINDOW, tabs[0]))

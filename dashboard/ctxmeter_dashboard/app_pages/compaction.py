@@ -28,7 +28,7 @@ EVENTS = (
     Column("Full bill", "bill_usd", dollars, estimated="summary_estimated"),
     Column("Saved after", "saved_usd", dollars),
     Column("Net", "net_usd", dollars),
-    Column("Break-even", "break_even_calls", lambda calls: "never" if calls is None else counted(calls, "call")),
+    Column("Break-even", "break_even_calls", lambda calls: MISSING if calls is None else counted(calls, "call")),
 )
 FILES = (
     Column("File", "file", wide=60),
@@ -47,12 +47,13 @@ FLOWS = (
 def draw(data: Data) -> None:
     view = data.view(compactions)
     text.finding(view.finding)
+    again = data.view(rereads)
     if view.bill_usd:
-        _figures(view, data.view(rereads))
+        _figures(view, again)
     if view.compactions:
-        _bills(view, data.view(rereads))
+        _bills(view, again)
     if view.events.height:
-        _events(view, data.view(rereads))
+        _events(view, again)
     left, right = st.columns(2)
     with right, text.card("Reasoning against context"):
         _reasoning(data)
@@ -85,9 +86,12 @@ def _bills(view: CompactionView, again: RereadView) -> None:
         if view.bill_usd:
             base.show(charts.bills(latest), "Each compaction's bill in three parts")
         else:
-            text.note("These models have no known price.")
+            text.note(text.NO_PRICE)
     with right, text.card("Reads before and after", "Reads, searches and listings, lined up on the compaction."):
-        base.show(charts.reads_around(again.lined_up), "Reads a call, before and after a compaction")
+        if again.lined_up["looks"].sum():
+            base.show(charts.reads_around(again.lined_up), "Reads a call, before and after a compaction")
+        else:
+            text.note("No read was seen near these compactions.")
 
 
 def _events(view: CompactionView, again: RereadView) -> None:

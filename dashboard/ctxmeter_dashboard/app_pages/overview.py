@@ -11,6 +11,7 @@ from ctxmeter.insights.views.repricing import reprice
 from ctxmeter.insights.views.totals import Overview, overview
 from ctxmeter.insights.whatif.summary import USUAL, what_if
 from ctxmeter.insights.wording import counted, dollars, number, percent
+from ctxmeter.store import switch
 from ctxmeter_dashboard import filters, links, theme
 from ctxmeter_dashboard.charts import base, spend
 from ctxmeter_dashboard.data import Data, remembered
@@ -37,7 +38,7 @@ def draw(data: Data) -> None:
     over = data.view(periods)
     with left, text.card(f"Spend by {over.unit}"):
         if view.totals.cost_usd is None:
-            text.note("These models have no known price. A rate card of your own gives them one.")
+            text.note(text.NO_PRICE)
         else:
             base.show(spend.spend(over), "Spend over time")
     with right, text.card():
@@ -50,8 +51,9 @@ def draw(data: Data) -> None:
             _reprice(data)
     if view.caveats:
         text.note(*view.caveats)
-    with actions:  # last, since the first time it has to replay every session
-        _actions(_advice(data)[:ACTIONS])
+    if view.totals.cost_usd:
+        with actions:  # last, since the first time it has to replay every session
+            _actions(_advice(data)[:ACTIONS])
 
 
 def _figures(view: Overview) -> None:
@@ -60,9 +62,7 @@ def _figures(view: Overview) -> None:
     text.figures(
         text.Figure("Spend", dollars(sums.cost_usd), split),
         text.Figure("Cache hit rate", percent(sums.hit_rate), "of input tokens"),
-        text.Figure(
-            "Waste", dollars(None if sums.cost_usd is None else view.wasted_usd), "on cache misses and re-reads"
-        ),
+        text.Figure("Waste", dollars(view.wasted_usd), "on cache misses and re-reads"),
         text.Figure("Compactions", number(sums.compactions), f"in {counted(sums.sessions, 'session')}"),
     )
 
@@ -70,7 +70,9 @@ def _figures(view: Overview) -> None:
 def _advice(data: Data) -> list[Action]:
     result = data.work("Replaying your sessions to find what would have saved most", what_if, data.selection, USUAL)
     curves = data.work("Trying other compaction ceilings", ceilings, data.selection)
-    return remembered((data.path, advice, data.selection), data.stamp, lambda: data.scoped(advice, result, curves))
+    with data.open() as store:
+        version = data.stamp, switch.get(store).strategy  # what is already on is not advised
+    return remembered((data.path, advice, data.selection), version, lambda: data.scoped(advice, result, curves))
 
 
 def _actions(actions: list[Action]) -> None:
@@ -80,12 +82,10 @@ def _actions(actions: list[Action]) -> None:
     text.title("Worth doing first", "What each would have saved on these calls. They overlap, so they do not add up.")
     for column, action in zip(st.columns(len(actions)), actions, strict=True):
         worth = f"Save {'up to' if action.at_most else '≈'} {dollars(action.usd)}"
-        is_command = action.how.startswith("ctxmeter ")
-        how = f"<code>{escape(action.how)}</code>" if is_command else text.sentence(action.how)
         with column, text.card():
             st.html(
                 f'<div class="action"><strong>{worth}</strong><h3>{escape(action.title)}</h3>'
-                f"<p>{text.sentence(action.evidence)}</p><div>{how}</div></div>"
+                f"<p>{text.sentence(action.evidence)}</p><div>{text.sentence(action.how)}</div></div>"
             )
 
 

@@ -1,5 +1,8 @@
 """The list of sessions, which opens one."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import polars as pl
 import streamlit as st
 
@@ -33,7 +36,11 @@ def draw(data: Data) -> None:
         session.draw(data, chosen)
         return
     rows = data.view(sessions)
-    text.finding(_finding(rows))
+    dearest = rows.sort("cost_usd", descending=True, nulls_last=True).row(0, named=True)
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        text.finding(_finding(rows, dearest))
+        if dearest["cost_usd"] is not None:
+            links.link("sessions", "Open it →", session=dearest["session"])
     with text.card():
         words = st.text_input(
             "Search",
@@ -53,8 +60,7 @@ def draw(data: Data) -> None:
             links.move(session=clicked)
 
 
-def _finding(rows: pl.DataFrame) -> str:
-    top = rows.sort("cost_usd", descending=True, nulls_last=True).row(0, named=True)
+def _finding(rows: pl.DataFrame, top: Mapping[str, Any]) -> str:
     if top["cost_usd"] is None:
         return f"{counted(rows.height, 'session')}, none with a known price."
     which = f"The dearest of {rows.height:,} sessions" if rows.height > 1 else "The one session"

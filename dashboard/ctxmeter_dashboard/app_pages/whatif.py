@@ -4,7 +4,7 @@ import time
 
 import polars as pl
 import streamlit as st
-from msgspec import structs
+from msgspec import structs, to_builtins
 
 from ctxmeter.insights.refresh import passage_tags
 from ctxmeter.insights.whatif import sentences
@@ -48,7 +48,7 @@ def draw(data: Data) -> None:
         result = data.work("Replaying your sessions under each strategy", what_if, data.selection, scenario)
         text.finding(sentences.finding(result))
         text.note(sentences.backtest(result))
-    ranked = sorted(result.strategies, key=lambda each: each.net_saved_usd, reverse=True)
+    ranked = sorted(result.strategies, key=lambda each: (each.net_saved_usd, each.tokens_saved), reverse=True)
     chosen = next((each for each in ranked if each.name == st.query_params.get("strategy")), ranked[0])
     _offer(data, chosen, result)
     left, right = st.columns(2)
@@ -58,7 +58,10 @@ def draw(data: Data) -> None:
         right,
         text.card("Saving against harm", "Top left is best. An anchor is the text that a file edit has to quote."),
     ):
-        base.show(savings.saving_against_harm(ranked, chosen.name), "Cost saved against edit anchors lost")
+        if result.input_usd:
+            base.show(savings.saving_against_harm(ranked, chosen.name), "Cost saved against edit anchors lost")
+        else:
+            text.note(text.NO_PRICE)
     with text.card():
         _strategies(result, ranked, chosen)
 
@@ -69,14 +72,21 @@ def _scenario(data: Data) -> Scenario:
         model = filters.any_model(data, "under", "Under another model: pick or type")
         with st.popover("Parameters"), st.form("parameters", border=False):
             about = "From 0, where auto evicts only what was superseded, to 1, where it spares little."
-            boldness = st.slider("Boldness of auto", 0.0, 1.0, usual.boldness, 0.05, help=about, key="boldness")
+            boldness = st.slider(
+                "Boldness of auto", 0.0, 1.0, usual.boldness, 0.05, help=about, key="boldness", bind="query-params"
+            )
             sizes = {
-                name: st.number_input(label, 0, 10_000_000, getattr(usual, name), step, help=meaning, key=name)
+                name: st.number_input(
+                    label, 0, 10_000_000, getattr(usual, name), step, help=meaning, key=name, bind="query-params"
+                )
                 for name, (label, meaning, step) in PARAMETERS.items()
             }
             st.form_submit_button("Replay", type="primary")
         no_cache = st.toggle("As if there were no cache", key="no-cache", bind="query-params")
-    return Scenario(options=structs.replace(usual, boldness=boldness, **sizes), model=model or "", no_cache=no_cache)
+        options = structs.replace(usual, boldness=boldness, **sizes)
+        if changed := to_builtins(options):
+            text.note("With " + ", ".join(f"{name.replace('_', ' ')} {value:,}" for name, value in changed.items()))
+    return Scenario(options=options, model=model or "", no_cache=no_cache)
 
 
 def _offer(data: Data, chosen: StrategyResult, result: WhatIf) -> None:

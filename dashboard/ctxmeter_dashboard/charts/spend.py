@@ -49,8 +49,10 @@ def _hit_rates(rows: pl.DataFrame, x: str, names: list[str]) -> Spec:
 
 
 def hit_rate(over: Periods) -> go.Figure:
-    names = [f"{start:{NAMES[over.unit]}}" for start in over.rows["period"]]
-    trace = _hit_rates(over.rows, "period", names) | {"type": "scatter", "mode": "lines+markers", "cliponaxis": False}
+    rows = over.rows.upsample("period", every=f"1{over.unit[0]}")  # the line breaks where there were no calls
+    rows = rows.with_columns(pl.col("calls").fill_null(0))
+    names = [f"{start:{NAMES[over.unit]}}" for start in rows["period"]]
+    trace = _hit_rates(rows, "period", names) | {"type": "scatter", "mode": "lines+markers", "cliponaxis": False}
     trace["marker"] = {"color": theme.TEAL, "size": 8}
     return figure([trace], 200, xaxis=_time_axis(over), yaxis=axis("", SHARE, range=[0, 1.02], dtick=0.25))
 

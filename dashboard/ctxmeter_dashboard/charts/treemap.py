@@ -43,7 +43,7 @@ def treemap(nodes: pl.DataFrame, size: str, height: int) -> go.Figure:
         "textfont": {"size": 12, "color": [theme.ink_on(theme.CATEGORY_COLOURS[row["category"]]) for row in rows]},
         **hover(
             f"{shortened(name)}\n{percent(row['share'])} of the whole\n"
-            f"{tokens(row['tokens'])} tokens, carried for {dollars(row['usd'])}"
+            f"{tokens(row['tokens'])} tokens; carrying cost: {dollars(row['usd'])}"
             for name, row in zip(names, rows, strict=True)
         ),
     }

@@ -35,6 +35,6 @@ def _read(data: Data, block: int) -> None:
     if words := data.get(read_text, block):
         text.captured(words)
     elif block:
-        text.say("It has no text to show: it is an image or hidden thinking, or its text was pruned.")
+        text.say(text.NO_TEXT)
     else:
         text.say("This is what the receipt counts beyond the visible blocks, such as a prompt that was not logged.")

@@ -8,7 +8,7 @@ import streamlit as st
 from ctxmeter.insights.differences import Difference
 from ctxmeter.insights.views.comparing import Entry, Fate, spans
 from ctxmeter.insights.wording import counted, shortened
-from ctxmeter_dashboard.parts.text import clipped
+from ctxmeter_dashboard.parts.text import NO_TEXT, clipped
 
 MOST_ENTRIES = 150
 MOST_SPANS = 400
@@ -61,10 +61,10 @@ def _entry(entry: Entry, *, is_open: bool) -> str:
     fate, what, old, new = entry
     if fate in (Fate.UNCHANGED, Fate.FOLDED):
         return f'<div class="change unchanged">{escape(what)}{" unchanged" * (fate is Fate.UNCHANGED)}</div>'
-    if fate is Fate.CHANGED:
+    if fate is Fate.CHANGED and (old or new):
         body, opening = _characters(old, new), ""
     else:
-        body = f'<div class="captured">{clipped(old or new, SPAN_CHARS) or "<i>It has no readable text.</i>"}</div>'
+        body = f'<div class="captured">{clipped(old or new, SPAN_CHARS) or f"<i>{NO_TEXT}</i>"}</div>'
         opening = escape(shortened(old or new, 160))
     summary = f'<summary><b>{fate.capitalize()}:</b> {escape(what)} <span class="note">{opening}</span></summary>'
     return f'<details class="change {fate}"{" open" * is_open}>{summary}{body}</details>'

@@ -43,7 +43,7 @@ function addCell(line, column, row, colour) {
 }
 
 export default function ({ data: encoded, parentElement, setTriggerValue }) {
-  const data = JSON.parse(encoded);
+  const data = JSON.parse(new TextDecoder().decode(encoded));
   const root = parentElement.querySelector(".scroller");
   const view = (root.view ??= { shown: data.shown });
   for (const column of data.columns.filter((each) => each.bar)) column.largest = Math.max(...column.values, 0);

@@ -75,7 +75,7 @@ def table(
             "shown": shown if rows.height > shown + 2 else shown + 2,
             "total": rows.height,
         }
-        encoded = json.encode(data).decode()  # given lists, Streamlit imports pandas to see what they are
+        encoded = json.encode(data)  # given anything but bytes, Streamlit takes a second to import pandas
         clicked: str | None = _component()(key=f"table-{key}", data=encoded, on_clicked_change=lambda: None).clicked
         return clicked
 

@@ -9,12 +9,15 @@ from typing import NamedTuple
 import streamlit as st
 
 from ctxmeter.errors import CtxmeterError
-from ctxmeter.insights.wording import counted
+from ctxmeter.insights.wording import counted, dollars
 from ctxmeter_dashboard.glossary import TERMS
 
 MOST_CHARS = 200_000
+NO_PRICE = "These models have no known price. A rate card of your own gives them one."
+NO_TEXT = "It has no text to show: it is an image or hidden thinking, or its text was pruned."
 _DOLLARS = re.compile(r"-?\$\d[\d,]*\.\d+")
-_COMMAND = re.compile(r"`(ctxmeter[^`]*|/\w+)`")
+_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
+_COMMAND = re.compile(r"`((?:ctxmeter|claude|codex) [^`]*|/\w+)`")
 
 
 class Figure(NamedTuple):
@@ -27,13 +30,20 @@ def sentence(words: str) -> str:
     return _COMMAND.sub(r"<code>\1</code>", escape(words))
 
 
+def wasting(usd: float | None) -> str:
+    return "" if usd is None else f", wasting {dollars(usd)}"
+
+
 def term(label: str) -> str:
     return f'<abbr title="{escape(TERMS[label])}">{escape(label)}</abbr>' if label in TERMS else escape(label)
 
 
 def finding(words: str) -> None:
-    marked = _DOLLARS.sub(r"<b>\g<0></b>", sentence(words))
-    st.html(f'<h1 class="finding">{marked}</h1>')
+    """One sentence leads; any that qualify it follow in small type."""
+    lead, *rest = _SENTENCE_END.split(words, 1)
+    marked = _DOLLARS.sub(r"<b>\g<0></b>", sentence(lead))
+    small = "".join(f" <small>{sentence(each)}</small>" for each in rest)
+    st.html(f'<h1 class="finding">{marked}{small}</h1>')
 
 
 def title(words: str, about: str = "") -> None:
