@@ -2,21 +2,25 @@
 
 import hashlib
 import os
-import subprocess
-import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
+from statistics import mean
 
+from msgspec.structs import replace
+
+from ctxmeter.insights.backlog import rare_collections
 from ctxmeter.insights.whatif.results import Scenario
 from ctxmeter.insights.whatif.session import what_if_of
 from ctxmeter.insights.whatif.study import Study
 from ctxmeter.insights.whatif.summary import session_results, summarise, what_if
-from ctxmeter.insights.wording import dollars, percent
+from ctxmeter.insights.wording import counted, dollars, percent
+from ctxmeter.pipeline.importing.importer import import_files
 from ctxmeter.store.database import Store
 from ctxmeter.store.selection import Selection
 from ctxmeter.store.sessions import list_sessions, load_session
-from ctxmeter.strategies import Options
+from ctxmeter.strategies import OFF, Options
+from ctxmeter_addon.files import read_flows
 from tests.shared import CORPUS, SHARED
 from tests.whatif.sessions import random_script
 
@@ -47,21 +51,16 @@ def strategy_table(title, labelled):
     table(title, columns, [(label, *figures(row)) for label, row in labelled])
 
 
-def imported(folder, name, *sources):
-    path = folder / f"{name}.db"
-    command = [sys.executable, "-m", "ctxmeter_cli", "import", *map(str, sources)]
-    subprocess.run(command, env=os.environ | {"CTXMETER_DB": str(path)}, capture_output=True, check=True)
-    return Store(path)
-
-
 def sessions_of(store, agent=None):
     return [load_session(store, row.id) for row in list_sessions(store, Selection(agent=agent))]
 
 
 def timed(action):
-    started = time.process_time()
+    """CPU seconds, those of a second process included, and seconds on the clock."""
+    before = os.times()
     action()
-    return time.process_time() - started
+    after = os.times()
+    return f"{sum(after[:4]) - sum(before[:4]):.2f}", f"{after.elapsed - before.elapsed:.2f}"
 
 
 def halves(store, scenario):
@@ -86,37 +85,48 @@ def savings(store):
     strategy_table("Claude Code, `auto` by boldness", rows)
 
 
-def backtest_row(label, store, agent=None):
-    test = what_if(store, Selection(agent=agent), Scenario(("dedup",))).backtest
-    studies = [Study(session, Scenario(), with_harm=False) for session in sessions_of(store, agent)]
-    by_rules = [prediction.matched for study in studies for prediction in study.by_rules]
-    unlearned = sum(by_rules) / len(by_rules) if by_rules else None
-    return label, f"{test.calls:,}", percent(test.calls_matched), percent(test.cost_error), percent(unlearned)
+def backtest_row(label, sessions):
+    scenario = Scenario((OFF,))
+    test = summarise({at: what_if_of(session, scenario) for at, session in enumerate(sessions)}, scenario).backtest
+    studies = [Study(session, scenario, with_harm=False) for session in sessions]
+    unlearned = [prediction.matched for study in studies for prediction in study.by_rules]
+    later = [prediction.matched for study in studies for prediction in study.blind[1:]]
+    shares = (percent(mean(matched) if matched else None) for matched in (unlearned, later))
+    return label, f"{test.calls:,}", percent(test.calls_matched), percent(test.cost_error), *shares
+
+
+def recorded_sessions(folder, recording):
+    """Each in a store of its own, since the recordings share their prompts and their made-up times."""
+    with Store(folder / f"{recording.parent.name}-{recording.stem}.db") as store:
+        import_files(store, [recording], read_flows)
+        return sessions_of(store)
 
 
 def backtests(store, folder):
-    rows = [backtest_row(agent, store, agent) for agent in AGENTS]
+    rows = [backtest_row(agent, sessions_of(store, agent)) for agent in AGENTS]
     for provider in sorted(path for path in (CORPUS / "providers").iterdir() if path.is_dir()):
         if recordings := sorted(provider.glob("*cach*.har")):
-            with imported(folder, provider.name, *recordings) as recorded:
-                rows.append(backtest_row(f"{provider.name} ({len(recordings)} recordings)", recorded))
-    table("Back-test", ("", "Calls", "Matched", "Cost error", "Matched with nothing learned"), rows)
+            sessions = [session for recording in recordings for session in recorded_sessions(folder, recording)]
+            rows.append(backtest_row(f"{provider.name} ({counted(len(recordings), 'recording')})", sessions))
+    matched = ("Matched with nothing learned", "Matched after a session's first call")
+    table("Back-test", ("", "Calls", "Matched", "Cost error", *matched), rows)
 
 
 def speed(first, again):
-    rows = [("The whole table, for the corpus", f"{first:.1f}"), ("Again, from stored results", f"{again:.2f}")]
-    for calls in (250, 500, 1000):
-        session = random_script(1, calls, disruptions=False).session()
-        rows.append(
-            (f"One scripted thread of {calls:,} calls", f"{timed(lambda s=session: what_if_of(s, Scenario())):.1f}")
-        )
-    table("Speed", ("", "CPU seconds"), rows)
+    rows = [("The whole table, for the corpus", *first), ("Again, from stored results", *again)]
+    whole = random_script(1, 1200, disruptions=False).session()
+    for calls in (150, 300, 600, 1200):
+        opening = replace(whole, threads=[replace(whole.threads[0], calls=whole.threads[0].calls[:calls])])
+        with rare_collections():
+            rows.append((f"One scripted thread of {calls:,} calls", *timed(partial(what_if_of, opening, Scenario()))))
+    table("Speed", ("", "CPU seconds", "Seconds"), rows)
 
 
 def main():
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(HOME=scratch, CTXMETER_OFFLINE="1", TIKTOKEN_CACHE_DIR=str(SHARED / "tiktoken"))
-        with imported(Path(scratch), "corpus", CORPUS / "transcripts") as store:
+        with Store(Path(scratch) / "corpus.db") as store:
+            import_files(store, [CORPUS / "transcripts"], read_flows)
             first, again = timed(lambda: what_if(store)), timed(lambda: what_if(store))
             savings(store)
             backtests(store, Path(scratch))

@@ -1,18 +1,20 @@
 """`ctxmeter whatif`, and the results that the store keeps for it."""
 
 import json
+import os
 
 import pytest
 
 from ctxmeter.billing.prices import cost_of
 from ctxmeter.conversation import Receipt
+from ctxmeter.insights import backlog
 from ctxmeter.insights.whatif.results import Scenario
 from ctxmeter.insights.whatif.summary import what_if
 from ctxmeter.pipeline.recorder import Recorder
 from ctxmeter.store.database import Store
 from ctxmeter.store.selection import Selection
 from ctxmeter.strategies.table import USUAL_TABLE
-from tests.proxy import ctxmeter
+from tests.proxy import ctxmeter, wait_for
 from tests.shared import CORPUS, needs_shared
 from tests.whatif.sessions import BOUND, random_script
 
@@ -97,6 +99,52 @@ def test_the_parts_of_a_period_add_up():
 
     assert (early.calls, late.calls) == (25, 15)
     assert early.strategies[0].saved_usd + late.strategies[0].saved_usd == pytest.approx(whole.strategies[0].saved_usd)
+
+
+def test_no_strategy_is_the_real_bill_under_every_filter():
+    first, second = calls_of(1), calls_of(2, model=BOUND)
+    for call in second:
+        call.identity.agent, call.identity.project = "pi", "/p/other"
+    record(first + second)
+    middle = first[20].started
+    cases = {
+        Selection(since=middle): [call for call in first + second if call.started >= middle],
+        Selection(until=middle, model=BOUND): [call for call in second if call.started < middle],
+        Selection(agent="pi"): second,
+        Selection(project="other"): second,
+        Selection(session=1): first,
+    }
+    with Store() as store:
+        for selection, calls in cases.items():
+            result = what_if(store, selection, Scenario(("off",)))
+            assert result.input_usd == pytest.approx(sum(cost_of(call).input for call in calls))
+            assert (result.calls, result.strategies[0].saved_usd) == (len(calls), 0)
+
+
+def test_a_second_process_changes_no_figure(monkeypatch):
+    monkeypatch.setattr(backlog, "CALLS_WORTH_A_PROCESS", 0)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    record(calls_of(1, 20) + calls_of(2, 20))
+    scenario = Scenario(("auto",))
+    with Store() as store:
+
+        def both_are_stored():
+            return store.db.execute("SELECT count(*) FROM result WHERE name = 'whatif:auto'").fetchone()[0] == 2
+
+        shared = what_if(store, scenario=scenario, progress=lambda *_: wait_for(both_are_stored))
+        store.db.execute("DELETE FROM result")
+        monkeypatch.setattr(os, "cpu_count", lambda: 1)
+        assert what_if(store, scenario=scenario) == shared
+
+
+def test_a_session_whose_text_was_pruned_is_left_out():
+    record(calls_of(1, disruptions=False))
+    ctxmeter("prune", "--session", "1", "--text-only", "--yes")
+
+    [auto] = asked("--strategy", "auto")["strategies"]
+
+    assert auto["saved_usd"] == 0
+    assert auto["left_out"] == [{"reason": "the text has been pruned", "calls": 40}]
 
 
 def test_a_miss_with_no_known_cause_fails_the_back_test_and_stays_in_the_what_if():

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ctxmeter import wire
 from ctxmeter.billing.prices import cost_of
 from ctxmeter.billing.sizes import Sizer
-from ctxmeter.conversation import Receipt
+from ctxmeter.conversation import Block, Kind, Receipt, Source
 from ctxmeter.insights.whatif.backtest import Prediction
 from ctxmeter.insights.whatif.results import Scenario
 from ctxmeter.insights.whatif.rewritten import untouched_costs
@@ -77,6 +77,32 @@ def test_no_choice_depends_on_later_calls(model, name):
     for length in (12, 33, 51):
         opening = replace(session, threads=[replace(thread, calls=thread.calls[:length])])
         assert edits_by_call(opening, strategy) == whole[:length]
+
+
+def test_the_back_test_does_not_see_the_reads_that_it_predicts():
+    session = random_script(1, 40, disruptions=False).session()
+    for call in session.calls:
+        call.source = Source.TRANSCRIPT
+    before = Study(session, Scenario()).blind
+    for call in session.calls[30:]:
+        receipt = call.reply.receipt
+        call.reply.receipt = replace(receipt, cache_read=0, cache_write=receipt.cache_write + receipt.cache_read)
+
+    after = Study(session, Scenario()).blind
+
+    assert [each.usage.read for each in after[:31]] == [each.usage.read for each in before[:31]]
+    assert after[30].usage.read > after[30].read == 0
+
+
+def test_padded_line_numbers_do_not_grow_with_the_models_factor():
+    bare = "\n".join(words(8, line) for line in range(100))
+    padded = "\n".join(f"{number:6}→{line}" for number, line in enumerate(bare.split("\n"), 1))
+    blocks = Block(Kind.TOOL_RESULT, bare, tokens=900), Block(Kind.TOOL_RESULT, padded, tokens=1300)
+
+    without, with_numbers = (Sizer().tokens(block, FREE) for block in blocks)
+
+    assert without > 1300
+    assert with_numbers - without == pytest.approx(400, rel=0.02)
 
 
 def test_no_strategy_is_the_real_bill():

@@ -5,7 +5,11 @@ import json
 import pytest
 
 from ctxmeter.compressors.notes import NOTE_MARK, original_id
+from ctxmeter.conversation import Receipt
 from ctxmeter.errors import CtxmeterError
+from ctxmeter.insights.whatif.results import Scenario
+from ctxmeter.insights.whatif.session import what_if_of
+from ctxmeter.insights.whatif.summary import summarise
 from ctxmeter.strategies import Options, parse
 from ctxmeter.strategies.table import USUAL_TABLE
 from tests.whatif.sessions import BOUND, FREE, TOOLS, Script, numbered, source, words
@@ -40,6 +44,37 @@ def test_the_lifetime_follows_the_pauses(pause, asked, chosen):
 
     assert script.what_if("ttl").cost_saved > 0.02
     assert bool(script.live("ttl")[-1].receipt.cache_write_long) == (chosen == "1h")
+
+
+def test_one_pause_does_not_buy_the_long_lifetime_nor_quick_answers_give_it_up():
+    short, long = Script(), Script(lifetime="1h")
+    for number in range(30):
+        short.read(f"f{number}", 40, pause=400 if number == 20 else 10)
+        long.answer(words(300, number), pause=400 if number == 25 else 30, then=f"Next {number}.")
+
+    assert short.what_if("ttl").saved_usd == long.what_if("ttl").saved_usd == 0
+
+
+def test_the_long_lifetime_is_given_up_when_the_cache_misses_anyway():
+    script = Script()
+    for number in range(60):
+        script.read(f"f{number}", 40, pause=400 if number in (2, 4) else 10)
+    session, scenario = script.session(), Scenario(("ttl",))
+    for call in session.calls[7:]:
+        call.reply.receipt = Receipt(cache_write=call.reply.receipt.input)
+
+    [row] = summarise({1: what_if_of(session, scenario)}, scenario).strategies
+
+    assert row.cost_saved > -0.05
+
+
+def test_a_thread_that_has_used_a_binding_model_is_not_evicted_under_another():
+    script = Script(BOUND)
+    for seed in range(8):
+        script.model = FREE if seed > 1 else BOUND
+        script.use("Bash", {"command": f"make {seed}"}, words(2000, seed))
+
+    assert NOTE_MARK not in shown(script.live("sliding-3")[-1])
 
 
 def test_switching_off_gives_the_client_its_long_lifetime_back():

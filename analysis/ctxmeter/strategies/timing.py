@@ -25,7 +25,7 @@ STRANDING = 10
 COLD_PATIENCE = 0.5
 SOON = 1 / 4  # of the patience
 CLEARING_EAGERNESS = 0.3  # what is cleared has been stale for only a part of the wait
-REGRET = 2.5
+REGRET = 3.25
 """Clearing a result that is needed again is taken to cost this many times its size, plus that of asking."""
 ASKING_TOKENS = 300
 WEIGHED_PER_CALL = 32  # a longer list is weighed less often, so that a call's work stays bounded

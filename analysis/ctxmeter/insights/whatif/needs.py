@@ -140,7 +140,7 @@ class NeedFinder:
         for item in self._view.items[len(self._names) :]:
             names = self._texts.references(item.block)
             self._names.append(names)
-            if item.role is not Role.ASSISTANT or item.block.kind is Kind.TOOL_CALL:
+            if item.role is Role.USER or item.block.kind is Kind.TOOL_CALL:
                 for name in names:
                     self._holders[name].append(item.index)
             else:

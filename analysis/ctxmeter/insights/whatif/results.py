@@ -4,6 +4,8 @@ from msgspec import Struct
 
 from ctxmeter.strategies import Options
 
+PRUNED = "the text has been pruned"
+
 
 class Scenario(Struct, frozen=True, omit_defaults=True):
     """The question that is asked."""
@@ -18,7 +20,7 @@ class Scenario(Struct, frozen=True, omit_defaults=True):
 
 
 class Backtest(Struct):
-    """How well the cache model predicts the receipts from the requests and times alone."""
+    """How well the cache model predicts the receipts before it sees them."""
 
     calls: int
     calls_matched: float | None
@@ -48,7 +50,7 @@ class Spread(Struct):
 
 
 class LeftOut(Struct):
-    """Calls on which a strategy's edits would not be legal."""
+    """Calls on which a strategy's edits would not be legal, or cannot be worked out."""
 
     reason: str
     calls: int

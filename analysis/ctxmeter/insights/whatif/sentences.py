@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from ctxmeter.insights.whatif.results import WhatIf
+from ctxmeter.insights.whatif.results import PRUNED, WhatIf
 from ctxmeter.insights.wording import counted, dollars, percent
 
 
@@ -33,6 +33,11 @@ def backtest(result: WhatIf) -> str:
 
 def caveats(result: WhatIf) -> list[str]:
     said = ["Savings are shares of the input bill unless named otherwise. Harm is read from what the agent did next."]
+    if result.backtest.calls:
+        said.append(
+            "The back-test is given each call's size, and learns from earlier receipts what no request shows, "
+            "such as how much of a transcript's hidden prompt is cached."
+        )
     if any(row.less_certain for row in result.strategies):
         said.append("* Less certain: it uses Anthropic's own clearing, whose effect on the cache is unverified.")
     if result.unpriced_calls:
@@ -40,7 +45,8 @@ def caveats(result: WhatIf) -> list[str]:
     left_out = defaultdict(list)
     for row in result.strategies:
         for each in row.left_out:
-            left_out[each.reason, each.calls].append("auto's evictions" if row.name == "auto" else row.name)
+            in_part = row.name == "auto" and each.reason != PRUNED
+            left_out[each.reason, each.calls].append("auto's evictions" if in_part else row.name)
     for (reason, calls), names in left_out.items():
         said.append(f"Left out on {counted(calls, 'call')}, where {reason}: {', '.join(names)}.")
     return said

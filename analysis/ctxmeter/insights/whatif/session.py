@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from ctxmeter.billing import prices
 from ctxmeter.conversation import Accuracy, Receipt, Session
-from ctxmeter.insights.whatif.results import Scenario
+from ctxmeter.insights.profile.steps import has_lost_text
+from ctxmeter.insights.whatif.results import PRUNED, Scenario
 from ctxmeter.insights.whatif.study import Played, Study
 from ctxmeter.strategies import Strategy, parse
 from ctxmeter.strategies.edit import EditKind
@@ -36,14 +37,19 @@ class SessionWhatIf(Struct):
 def what_if_of(session: Session, scenario: Scenario) -> SessionWhatIf:
     study = Study(session, scenario)
     strategies = [parse(name, scenario.options) for name in scenario.strategies or USUAL_TABLE]
-    legal = [legal_kinds(step.request, step.provider) for step in study.steps]
+    # Without the text, no strategy can be played as it would have run.
+    pruned = any(has_lost_text(block) for call in session.calls[:1] for _, _, block in call.request.window.blocks())
+    legal = [frozenset() if pruned else legal_kinds(step.request, step.provider) for step in study.steps]
     ever = frozenset[EditKind]().union(*set(legal))
     usable = [each for each in strategies if any(ever & kinds for kinds in each.required_kinds())]
     played = dict(zip(usable, study.replay(*usable), strict=True))
     return SessionWhatIf(
         [step.call.id for step in study.steps],
         _columns(_baseline(study, index) for index in range(len(study.steps))),
-        {each.name: _strategy_columns(study, played.get(each), _left_out(study, each, legal)) for each in strategies},
+        {
+            each.name: _strategy_columns(study, played.get(each), _left_out(study, each, legal, pruned))
+            for each in strategies
+        },
     )
 
 
@@ -74,12 +80,13 @@ def _baseline(study: Study, index: int) -> dict[str, float]:
     }
 
 
-def _left_out(study: Study, strategy: Strategy, legal: list[frozenset[EditKind]]) -> dict[str, list[int]]:
+def _left_out(study: Study, strategy: Strategy, legal: list[frozenset[EditKind]], pruned: bool) -> dict[str, list[int]]:
     wanted = strategy.required_kinds() + [REMOVING] * (strategy.name == "auto")
     left_out: dict[str, list[int]] = {}
     for index, (step, kinds) in enumerate(zip(study.steps, legal, strict=True)):
         if missing := next(filter(kinds.isdisjoint, wanted), None):
-            left_out.setdefault(why_not(max(missing), step.request), []).append(index)
+            reason = PRUNED if pruned else why_not(max(missing), step.request)
+            left_out.setdefault(reason, []).append(index)
     return left_out
 
 

@@ -10,6 +10,7 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from ctxmeter.conversation import content_id
+from ctxmeter.insights import backlog
 from ctxmeter.insights.whatif.results import Backtest, LeftOut, Scenario, SessionSaving, Spread, StrategyResult, WhatIf
 from ctxmeter.insights.whatif.session import Columns, SessionWhatIf, what_if_of
 from ctxmeter.insights.whatif.study import scenario_rates
@@ -20,7 +21,7 @@ from ctxmeter.store.sessions import session_ids
 from ctxmeter.strategies import Strategy, parse
 from ctxmeter.strategies.table import USUAL_TABLE
 
-METHOD = 4
+METHOD = 5
 """Raise it when a strategy, a compressor or the cache model changes, so that stored results are redone."""
 DEARER = 0.02
 USUAL = Scenario()
@@ -56,9 +57,19 @@ def session_results(
     if replace(scenario, strategies=()) == USUAL and set(scenario.strategies) <= set(USUAL_TABLE):
         found = results.read(store, "whatif", _fingerprint(USUAL), SessionWhatIf, ids)
         name = ":".join(("whatif", *scenario.strategies))
-    missing = [session_id for session_id in ids if session_id not in found]
+    stored = partial(_stored, name, scenario)
+    found |= results.read(store, name, _fingerprint(scenario), SessionWhatIf, _without(ids, found))
+    backlog.share(store, stored, _without(ids, found), progress)
+    return found | stored(store, _without(ids, found))
+
+
+def _stored(name: str, scenario: Scenario, store: Store, ids: list[int]) -> dict[int, SessionWhatIf]:
     compute = partial(what_if_of, scenario=scenario)
-    return found | results.per_session(store, name, _fingerprint(scenario), SessionWhatIf, compute, missing, progress)
+    return results.per_session(store, name, _fingerprint(scenario), SessionWhatIf, compute, ids)
+
+
+def _without(ids: list[int], found: Mapping[int, object]) -> list[int]:
+    return [session_id for session_id in ids if session_id not in found]
 
 
 def _fingerprint(scenario: Scenario) -> str:
