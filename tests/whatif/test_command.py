@@ -91,6 +91,13 @@ def test_only_the_session_with_new_calls_is_redone():
     assert (totals, result.calls) == ([2, 2, 1], 80)
 
 
+def test_the_command_and_the_library_share_their_results():
+    record(calls_of(1, 10))
+    asked()
+    with Store() as store:
+        what_if(store, progress=lambda *_: pytest.fail("the session was replayed again"))
+
+
 def test_the_parts_of_a_period_add_up():
     record(calls := calls_of(1, disruptions=False))
     with Store() as store:

@@ -76,11 +76,6 @@ class View:
         self._edited_length = 0
         self._sizes_before = [0.0]
 
-    def __del__(self) -> None:
-        """Items point at each other, so a window's texts would otherwise wait for a full collection."""
-        for item in self.items:
-            item.pair, item.pointers = None, ()
-
     @property
     def step(self) -> int:
         return self.items[-1].step if self.items else 0

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from statistics import quantiles
 
-from msgspec import msgpack
 from msgspec.structs import replace
 
 from ctxmeter.conversation import content_id
@@ -73,7 +72,8 @@ def _without(ids: list[int], found: Mapping[int, object]) -> list[int]:
 
 
 def _fingerprint(scenario: Scenario) -> str:
-    return f"{METHOD}-{content_id(msgpack.encode(scenario)):x}"
+    """Not from its encoding, which omits a default only if it is the very same object."""
+    return f"{METHOD}-{content_id(repr(scenario).encode()):x}"
 
 
 def summarise(sessions: Mapping[int, SessionWhatIf], scenario: Scenario, chosen: set[int] | None = None) -> WhatIf:
