@@ -1,6 +1,7 @@
 """Every test gets a scratch home and store, and none may download the vocabulary."""
 
 import os
+import signal
 
 import pytest
 
@@ -15,6 +16,10 @@ OTHER_HOMES = {
     "PI_CODING_AGENT_DIR",
     "PI_CODING_AGENT_SESSION_DIR",
 }
+
+# A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit that.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 os.environ["CTXMETER_OFFLINE"] = "1"
 if (SHARED / "tiktoken").is_dir():
