@@ -133,9 +133,7 @@ class Agent:
 
     def compact(self, *injected):
         summary = f"{SUMMARY}({len(self.traffic.entries)})"
-        self.messages[-1]["content"].append(
-            text("Your task is to create a detailed summary of the conversation so far.")
-        )
+        self.messages[-1]["content"].append(text("Your task is to create a detailed summary (scripted)."))
         self.call(Reply(summary))
         self.messages = []
         return self.say(*injected, (CONTINUED if self.headers else "") + summary)

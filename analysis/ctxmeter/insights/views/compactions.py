@@ -87,7 +87,7 @@ def compactions(scope: Scope) -> CompactionView:
 
 def _unseen(scope: Scope) -> str:
     pruned = scope.sessions_without_text
-    return f" Re-reads are left out for {counted(pruned, 'session')} with the text pruned." * bool(pruned)
+    return f" Re-reads may be missed in {counted(pruned, 'session')} with the text pruned." * bool(pruned)
 
 
 def _finding(view: CompactionView) -> str:
