@@ -9,4 +9,5 @@ ROOT = Path(__file__).resolve().parents[1]
 SHARED = Path(os.environ.get("CTXMETER_SHARED", ROOT.parent / "shared"))
 CORPUS = SHARED / "corpus"
 
+needs_vocabulary = pytest.mark.skipif(not (SHARED / "tiktoken").is_dir(), reason="needs exact token counts")
 needs_shared = pytest.mark.skipif(not CORPUS.is_dir(), reason=f"the corpus is not at {CORPUS}")

@@ -9,8 +9,8 @@ from mitmproxy.proxy import layer, layers
 from mitmproxy.proxy.mode_specs import RegularMode, ReverseMode, UpstreamMode
 
 from ctxmeter import wire
-
-HOST_NAME = re.compile(r"(\*\.)?[\w.-]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]+", re.IGNORECASE)
+from ctxmeter.errors import CtxmeterError
+from ctxmeter_addon import host_names
 
 
 class ProviderHosts:
@@ -28,13 +28,10 @@ class ProviderHosts:
 
     def configure(self, updated: set[str]) -> None:
         if "ctxmeter_hosts" in updated:
-            hosts = [host for value in ctx.options.ctxmeter_hosts for host in value.lower().replace(",", " ").split()]
-            for host in hosts:
-                if not HOST_NAME.fullmatch(host):
-                    raise exceptions.OptionsError(
-                        f"ctxmeter_hosts: {host!r} is not a host name. Leave out the scheme, port and path."
-                    )
-            self._added = hosts
+            try:
+                self._added = host_names.parse(ctx.options.ctxmeter_hosts)
+            except CtxmeterError as error:
+                raise exceptions.OptionsError(f"ctxmeter_hosts: {error}") from error
 
     def next_layer(self, data: layer.NextLayer) -> None:
         """After CONNECT, so that other protocols than TLS are tunnelled too."""

@@ -8,6 +8,7 @@ from ctxmeter.insights.views.scope import Scope
 from ctxmeter.store.database import Store
 from tests.insights.scripted import RULES, Agent, report, source, tool
 from tests.proxy import Proxy, replay
+from tests.shared import needs_vocabulary
 from tests.standin import Reply, StandIn
 from tests.traffic import post
 
@@ -70,6 +71,7 @@ def test_a_miss_is_priced_at_the_write_less_the_read(traffic):
     assert miss["wasted_usd"] == pytest.approx(miss["tokens"] * (6.25 - 0.5) / 1e6)
 
 
+@needs_vocabulary
 def test_reads_that_stay_at_the_system_prompt_are_a_miss_on_every_call(traffic):
     agent = Agent(traffic).say("Fix the parser.").read("a", "b", "c", "d").finish()
     system = traffic.provider.receipts[0].input - 10

@@ -19,6 +19,7 @@ from samples.clients import Claude, Gemini
 from samples.work import Work
 from tests.proxy import Proxy, ctxmeter
 from tests.rewriting.live import FREE, NOTE, Line, Nameless, finish, run_tests, start, stored_sessions
+from tests.shared import needs_vocabulary
 
 
 class GeminiCli(Gemini):
@@ -134,6 +135,7 @@ def test_a_stopped_experiment_leaves_sessions_their_arms_until_the_brake(upstrea
     assert NOTE.search(old.client.recording.seen()[0])
 
 
+@needs_vocabulary
 def test_realised_savings_differences_and_forgetting(upstream, store_path):
     lines = {}
     for seed, strategy in enumerate(["off", "compress", "compress"]):

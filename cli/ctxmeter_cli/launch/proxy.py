@@ -12,6 +12,7 @@ from typing import Self
 import ctxmeter_addon
 from ctxmeter import paths
 from ctxmeter.errors import CtxmeterError
+from ctxmeter_addon import host_names
 from ctxmeter_cli.launch import routing, trust
 
 REACHED = "ctxmeter reached "
@@ -48,7 +49,7 @@ class ProxyProcess:
         self._env, self._say = dict(env), say
         options = {
             **(options or {}),
-            "ctxmeter_hosts": ",".join(hosts),
+            "ctxmeter_hosts": ",".join(host_names.parse(hosts)),
             "ssl_verify_upstream_trusted_ca": trust.upstream_bundle(env, folder),
             "ssl_verify_upstream_trusted_confdir": env.get("SSL_CERT_DIR"),
         }
