@@ -1,0 +1,28 @@
+"""The manual names every command, and its links lead somewhere."""
+
+import re
+
+import pytest
+
+from ctxmeter_cli.main import COMMANDS
+from tests.proxy import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_the_reference_lists_every_command():
+    listed = re.findall(r"`ctxmeter ([a-z-]+)", (ROOT / "docs" / "reference.md").read_text())
+    assert set(listed) == set(COMMANDS)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_a_heading(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
